@@ -1,0 +1,160 @@
+// Package env gives an agent a sandbox to run commands and keep files in.
+//
+// A [Backend] only starts a sandbox and opens a stream to a shell in it. All the
+// rest is written once, here, so nothing is installed in an image.
+package env
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/volley/volley/internal/shquote"
+)
+
+const (
+	defaultMaxOutput = 16 << 10
+	maxScript        = 8 << 20
+	// patience is how long a shell may stay silent when it has nothing to wait for.
+	patience = time.Minute
+)
+
+// Command is a shell script to run. It gets empty input, and bash if there is one.
+type Command struct {
+	Script string
+	// Session makes the command start with the folder and exported variables that
+	// the last such command left. Others start in the workdir, with the image's.
+	Session   bool
+	Dir       string        // a folder for this command alone
+	Timeout   time.Duration // zero for none
+	MaxOutput int           // bytes of output to keep; 16 KiB if zero
+}
+
+// Result is how a command ended.
+type Result struct {
+	// Output is stdout and stderr together, as valid UTF-8. A long one keeps its
+	// head and tail, and says where in the sandbox the rest is.
+	Output   string
+	ExitCode int // 124 after a timeout
+	TimedOut bool
+}
+
+// A Sandbox runs one command at a time. It is safe for concurrent use.
+type Sandbox struct {
+	instance Instance
+	layout   Layout
+
+	mu       sync.Mutex
+	shell    shell
+	dir      string // the session's folder
+	commands int
+}
+
+// shell is a way to run commands in an Instance.
+type shell interface {
+	run(ctx context.Context, c call) (capture, error)
+	// reset ends every process, and forgets the session.
+	reset(ctx context.Context) error
+}
+
+// call is a command as a shell takes it.
+type call struct {
+	script    string
+	stdin     string
+	session   bool
+	plain     bool   // run under sh, which reads no start-up file that could print
+	output    string // the file in the scratch folder for long output; empty to keep none
+	timeout   time.Duration
+	maxOutput int
+}
+
+// Start starts a sandbox. The caller must Close it.
+func Start(ctx context.Context, backend Backend, spec Spec) (*Sandbox, error) {
+	instance, err := backend.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{instance: instance, layout: instance.Layout()}
+	s.dir = s.layout.Workdir
+	if s.layout.Isolated {
+		s.shell, err = holdShell(ctx, instance)
+	} else {
+		s.shell, err = probeShell(ctx, instance)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Layout tells where things are inside the sandbox.
+func (s *Sandbox) Layout() Layout { return s.layout }
+
+// Dir returns the folder that the session is in.
+func (s *Sandbox) Dir() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dir
+}
+
+// Run runs a command. It returns when the command's own shell exits: children in
+// the background live on. A timeout, or the end of ctx, kills the children too.
+// A command that fails is a Result; an error means that the sandbox failed.
+func (s *Sandbox) Run(ctx context.Context, cmd Command) (Result, error) {
+	if len(cmd.Script) > maxScript {
+		return Result{Output: fmt.Sprintf("the command is longer than %d MiB\n", maxScript>>20), ExitCode: 2}, nil
+	}
+	c := call{script: cmd.Script, session: cmd.Session, timeout: cmd.Timeout}
+	c.maxOutput = min(cmp.Or(cmd.MaxOutput, defaultMaxOutput), maxKept/2)
+	if cmd.Dir != "" {
+		c.script = "_volley_back=$PWD; cd -- " + shquote.Word(cmd.Dir) + " || exit; " + c.script
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.commands++
+	c.output = fmt.Sprintf("output-%d", s.commands)
+	got, err := s.call(ctx, c)
+	if err != nil {
+		return Result{}, err
+	}
+	if cmd.Session && got.dir != "" {
+		s.dir = got.dir
+	}
+	return got.result(), nil
+}
+
+func (s *Sandbox) call(ctx context.Context, c call) (capture, error) {
+	if err := ctx.Err(); err != nil {
+		return capture{}, err
+	}
+	got, err := s.shell.run(ctx, c)
+	return got, s.blame(ctx, err)
+}
+
+// Reset ends every process that commands have started, and forgets the session.
+// Files stay. It also revives a sandbox that had run out of processes.
+func (s *Sandbox) Reset(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dir = s.layout.Workdir
+	return s.blame(ctx, s.shell.reset(ctx))
+}
+
+// blame turns the loss of the shell into ErrWrecked, if the backend saw the cause inside.
+func (s *Sandbox) blame(ctx context.Context, err error) error {
+	if w, ok := s.instance.(Witness); ok && errors.Is(err, errGone) && w.Wrecked(ctx) {
+		return fmt.Errorf("%w: its first process died", ErrWrecked)
+	}
+	return err
+}
+
+// Close removes the sandbox, and ends a command that is still running.
+func (s *Sandbox) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return s.instance.Remove(ctx)
+}

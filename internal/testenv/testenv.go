@@ -1,0 +1,83 @@
+// Package testenv finds what tests need beyond Go, and skips them without it.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+// The images that .ci/services builds.
+const (
+	Debian  = "volley-test:debian"
+	Busybox = "volley-test:busybox"
+	NonRoot = "volley-test:nonroot"
+	NoShell = "volley-test:no-shell"
+)
+
+// Skip skips a test for want of something. With VOLLEY_TEST_ALL set it fails instead.
+func Skip(t testing.TB, want string) {
+	t.Helper()
+	if os.Getenv("VOLLEY_TEST_ALL") != "" {
+		t.Fatalf("VOLLEY_TEST_ALL is set, and this test needs %s", want)
+	}
+	skip(t, want)
+}
+
+// skip prints a line of its own, which `make test` picks out of the output.
+func skip(t testing.TB, want string) {
+	t.Helper()
+	fmt.Printf("skipped: %s needs %s\n", t.Name(), want)
+	t.SkipNow()
+}
+
+// Docker returns the address of the engine that tests may use. It is never the user's own.
+func Docker(t testing.TB) string {
+	t.Helper()
+	host := os.Getenv("VOLLEY_TEST_DOCKER")
+	if host == "" {
+		Skip(t, "a Docker engine in VOLLEY_TEST_DOCKER")
+	}
+	return host
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Skip(t, name)
+	}
+	return path
+}
+
+// Data returns the path of a public data file. These are optional even in CI.
+func Data(t testing.TB, name string) string {
+	t.Helper()
+	dir := os.Getenv("VOLLEY_TEST_DATA")
+	if dir == "" {
+		skip(t, "public data in VOLLEY_TEST_DATA")
+	}
+	return filepath.Join(dir, name)
+}
+
+// Eventually waits for done to hold. Its limit guards against a hang; it measures nothing.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Must stops the test at an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
