@@ -1,0 +1,175 @@
+package trajectory
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/volley/volley/internal/atomicfile"
+	"github.com/volley/volley/internal/jsontext"
+)
+
+const (
+	// sourceKey holds the size of the shard that a Parquet file was made from.
+	sourceKey     = "volley.shard_bytes"
+	rowGroupBytes = 16 << 20
+)
+
+// parquetRow is a record under one fixed schema. What has no fixed shape is JSON text.
+type parquetRow struct {
+	Version    int32            `parquet:"version"`
+	ID         string           `parquet:"id"`
+	TaskID     string           `parquet:"task_id"`
+	TaskHash   string           `parquet:"task_hash"`
+	Variant    string           `parquet:"variant,dict"`
+	Sample     int32            `parquet:"sample"`
+	Attempt    int32            `parquet:"attempt"`
+	Model      string           `parquet:"model,dict"`
+	Scripted   bool             `parquet:"scripted"`
+	Status     string           `parquet:"status,dict"`
+	StopReason string           `parquet:"stop_reason,dict"`
+	Scores     string           `parquet:"scores"`
+	Reward     *float64         `parquet:"reward"`
+	Usage      Usage            `parquet:"usage"`
+	StartedAt  time.Time        `parquet:"started_at,timestamp(millisecond)"`
+	Seconds    float64          `parquet:"seconds"`
+	Output     string           `parquet:"output"`
+	Messages   []parquetMessage `parquet:"messages,list"`
+	Tools      string           `parquet:"tools,dict"`
+	Steps      string           `parquet:"steps"`
+	Task       string           `parquet:"task"`
+	Sandbox    string           `parquet:"sandbox,optional"`
+}
+
+type parquetMessage struct {
+	Role       string        `parquet:"role"`
+	Content    string        `parquet:"content"`
+	Reasoning  string        `parquet:"reasoning,optional"`
+	ToolCalls  []parquetCall `parquet:"tool_calls,list"`
+	ToolCallID string        `parquet:"tool_call_id,optional"`
+	Origin     string        `parquet:"origin,optional"`
+	Native     string        `parquet:"native,optional"`
+}
+
+type parquetCall struct {
+	ID       string `parquet:"id"`
+	Type     string `parquet:"type"`
+	Function struct {
+		Name      string `parquet:"name"`
+		Arguments string `parquet:"arguments"`
+	} `parquet:"function"`
+}
+
+func newParquetRow(r *Record) parquetRow {
+	row := parquetRow{
+		Version: int32(r.Version), ID: r.ID, TaskID: r.TaskID, TaskHash: r.TaskHash, Variant: r.Variant,
+		Sample: int32(r.Sample), Attempt: int32(r.Attempt), Model: r.Model, Scripted: r.Scripted,
+		Status: string(r.Status), StopReason: string(r.StopReason), Scores: jsontext.String(r.Scores),
+		Reward: r.Reward, Usage: r.Usage, StartedAt: r.StartedAt, Seconds: r.Seconds, Output: r.Output,
+		Tools: jsontext.String(r.Tools), Steps: jsontext.String(r.Steps), Task: string(r.Task), Sandbox: optionalJSON(r.Sandbox),
+	}
+	for _, m := range r.Messages {
+		message := parquetMessage{
+			Role: string(m.Role), Content: m.Content, Reasoning: m.Reasoning,
+			ToolCallID: m.ToolCallID, Origin: string(m.Origin), Native: optionalJSON(m.Native),
+		}
+		for _, c := range m.ToolCalls {
+			call := parquetCall{ID: c.ID, Type: c.Type}
+			call.Function.Name, call.Function.Arguments = c.Function.Name, c.Function.Arguments
+			message.ToolCalls = append(message.ToolCalls, call)
+		}
+		row.Messages = append(row.Messages, message)
+	}
+	return row
+}
+
+func optionalJSON[T any](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return jsontext.String(value)
+}
+
+// WriteParquet gives each shard of finished episodes a Parquet file with the same
+// rows, unless it has one. Call it after Flush.
+func (w *Writer) WriteParquet() error {
+	dir := filepath.Join(w.dir, parquetDir)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	shards, err := listFiles(filepath.Join(w.dir, finishedDir), shardSuffix)
+	if err != nil {
+		return err
+	}
+	var wanted []string
+	for _, shard := range shards {
+		path := filepath.Join(dir, strings.TrimSuffix(filepath.Base(shard), shardSuffix)+".parquet")
+		wanted = append(wanted, path)
+		info, err := os.Stat(shard)
+		if err == nil && parquetSource(path) != fmt.Sprint(info.Size()) {
+			err = atomicfile.Write(path, func(out io.Writer) error { return convertShard(out, shard, info.Size()) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	existing, err := listFiles(dir, ".parquet")
+	for _, path := range existing {
+		if !slices.Contains(wanted, path) && parquetSource(path) != "" { // ours, and its shard has gone
+			err = errors.Join(err, os.Remove(path))
+		}
+	}
+	return err
+}
+
+// parquetSource returns the file's sourceKey, or "" if it cannot be read.
+func parquetSource(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return ""
+	}
+	parsed, err := parquet.OpenFile(file, info.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	if err != nil {
+		return ""
+	}
+	source, _ := parsed.Lookup(sourceKey)
+	return source
+}
+
+func convertShard(out io.Writer, shard string, size int64) error {
+	options := []parquet.WriterOption{parquet.Compression(&parquet.Zstd), parquet.KeyValueMetadata(sourceKey, fmt.Sprint(size))}
+	// Bounds would copy whole transcripts into the footer.
+	for _, column := range parquet.SchemaOf(parquetRow{}).Columns() {
+		if slices.Contains([]string{"scores", "output", "messages", "tools", "steps", "task"}, column[0]) {
+			options = append(options, parquet.SkipPageBounds(column...), parquet.SkipPageStatistics(column...))
+		}
+	}
+	writer := parquet.NewGenericWriter[parquetRow](out, options...)
+	buffered := 0
+	_, err := decodeShard(shard, false, func(record *Record, size int) error {
+		if _, err := writer.Write([]parquetRow{newParquetRow(record)}); err != nil {
+			return err
+		}
+		if buffered += size; buffered < rowGroupBytes {
+			return nil
+		}
+		buffered = 0
+		return writer.Flush()
+	})
+	if err != nil {
+		return err
+	}
+	return writer.Close()
+}

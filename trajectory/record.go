@@ -1,0 +1,151 @@
+package trajectory
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Version is the format of the records and run folders that this package writes.
+const Version = 1
+
+// Status says how an episode ended.
+type Status string
+
+// The statuses. The first two are scored, and the last never is.
+const (
+	StatusCompleted Status = "completed" // the agent stopped by itself
+	StatusTruncated Status = "truncated" // it hit a limit
+	StatusError     Status = "error"     // something other than the agent failed
+)
+
+// StopReason says why the agent stopped.
+type StopReason string
+
+// The stop reasons.
+const (
+	StopAnswer    StopReason = "answer"
+	StopRefusal   StopReason = "refusal"
+	StopMaxTurns  StopReason = "max_turns"
+	StopTimeout   StopReason = "timeout"
+	StopMaxTokens StopReason = "max_tokens" // a reply was cut by the output cap
+	StopContext   StopReason = "context"    // the history outgrew the model's window
+	StopSandbox   StopReason = "sandbox"    // the agent wrecked its sandbox
+	StopError     StopReason = "error"
+)
+
+// Status returns the status of an episode that stopped for this reason.
+func (r StopReason) Status() Status {
+	switch r {
+	case StopAnswer, StopRefusal:
+		return StatusCompleted
+	case StopError:
+		return StatusError
+	default:
+		return StatusTruncated
+	}
+}
+
+// Outcome is the part of a record that a report needs.
+type Outcome struct {
+	Version    int        `json:"version"`
+	ID         string     `json:"id"`
+	TaskID     string     `json:"task_id"`
+	TaskHash   string     `json:"task_hash"`
+	Variant    string     `json:"variant"`
+	Sample     int        `json:"sample"`
+	Attempt    int        `json:"attempt"`
+	Model      string     `json:"model"`
+	Scripted   bool       `json:"scripted,omitempty"` // the replies came from a file
+	Status     Status     `json:"status"`
+	StopReason StopReason `json:"stop_reason"`
+	Error      *Failure   `json:"error"`
+
+	Scores map[string]Score `json:"scores"`
+	Reward *float64         `json:"reward"` // nil after an error, and without scorers
+	// Usage is all that was paid for the episode, in this attempt or an earlier one.
+	Usage     Usage     `json:"usage"`
+	StartedAt time.Time `json:"started_at"`
+	Seconds   float64   `json:"seconds"`
+}
+
+// Record is everything that happened in one attempt at an episode.
+type Record struct {
+	Outcome
+	Output   string          `json:"output"` // the final answer
+	Messages []Message       `json:"messages"`
+	Tools    []Tool          `json:"tools"`
+	Steps    []Step          `json:"steps"`
+	Task     json.RawMessage `json:"task"` // the dataset's row
+	Sandbox  *Sandbox        `json:"sandbox,omitempty"`
+}
+
+// Failure says what went wrong in an attempt.
+type Failure struct {
+	Source  string `json:"source"` // provider, sandbox, setup, scorer or internal
+	Message string `json:"message"`
+}
+
+// Score is one scorer's verdict.
+type Score struct {
+	Value  float64 `json:"value"`
+	Reason string  `json:"reason"`
+}
+
+// Sandbox says where an episode ran.
+type Sandbox struct {
+	Kind    string `json:"kind"`
+	Image   string `json:"image,omitempty"`
+	ImageID string `json:"image_id,omitempty"`
+}
+
+// Step is one call of a model.
+type Step struct {
+	Role         string  `json:"role"`    // who called: "agent"
+	Context      []Span  `json:"context"` // the messages that it saw
+	Message      int     `json:"message"` // the index of its reply
+	Model        string  `json:"model"`   // as the server named it
+	FinishReason string  `json:"finish_reason"`
+	Usage        Usage   `json:"usage"`
+	Seconds      float64 `json:"seconds"` // of the try that succeeded
+	Retries      int     `json:"retries"`
+	Replayed     bool    `json:"replayed,omitempty"` // taken from the journal
+}
+
+// Span is a range of message indexes: the first, and the one after the last.
+type Span [2]int
+
+// Usage counts tokens. Cached tokens are part of the input, and reasoning of the output.
+type Usage struct {
+	InputTokens     int64    `json:"input_tokens"     parquet:"input_tokens"`
+	OutputTokens    int64    `json:"output_tokens"    parquet:"output_tokens"`
+	CachedTokens    int64    `json:"cached_tokens"    parquet:"cached_tokens"`
+	ReasoningTokens int64    `json:"reasoning_tokens" parquet:"reasoning_tokens"`
+	CostUSD         *float64 `json:"cost_usd"         parquet:"cost_usd"` // nil if unknown
+}
+
+// Add returns the sum. Its cost is unknown if the cost of any of its tokens is.
+func (u Usage) Add(v Usage) Usage {
+	if u == (Usage{}) {
+		return v
+	}
+	if v == (Usage{}) {
+		return u
+	}
+	sum := Usage{
+		InputTokens: u.InputTokens + v.InputTokens, OutputTokens: u.OutputTokens + v.OutputTokens,
+		CachedTokens: u.CachedTokens + v.CachedTokens, ReasoningTokens: u.ReasoningTokens + v.ReasoningTokens,
+	}
+	if u.CostUSD != nil && v.CostUSD != nil {
+		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)
+	}
+	return sum
+}
+
+// EpisodeID returns the id of an episode, which is the same in every run.
+func EpisodeID(taskID, variant string, sample int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%d:%s%d", len(taskID), taskID, len(variant), variant, sample))
+	return hex.EncodeToString(sum[:10])
+}

@@ -1,0 +1,88 @@
+package trajectory
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+)
+
+// The parts of a run folder.
+const (
+	finishedDir = "trajectories"
+	errorsDir   = "errors"
+	journalDir  = "journal"
+	parquetDir  = "parquet"
+	lockFile    = ".lock"
+)
+
+// Run reads a run folder, even one that is still being written.
+type Run struct{ dir string }
+
+// Open opens a run folder for reading.
+func Open(dir string) (*Run, error) {
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no run folder %s: name the folder that `volley run` wrote, such as runs/NAME", dir)
+	}
+	if info, err := os.Stat(filepath.Join(dir, finishedDir)); errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	} else if err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a run folder, as it has no %s folder: name one such as runs/NAME", dir, finishedDir)
+	}
+	return &Run{dir}, nil
+}
+
+// Dir returns the folder's path.
+func (r *Run) Dir() string { return r.dir }
+
+// Records yields the one record of each finished episode, in the order that they
+// finished. Like the other sequences of a Run, it ends after its first error.
+func (r *Run) Records() iter.Seq2[*Record, error] { return scan[Record](r.dir, finishedDir) }
+
+// Outcomes is Records without the transcripts.
+func (r *Run) Outcomes() iter.Seq2[*Outcome, error] { return scan[Outcome](r.dir, finishedDir) }
+
+// Failures yields the record of each failed attempt. Its episode may have finished since.
+func (r *Run) Failures() iter.Seq2[*Record, error] { return scan[Record](r.dir, errorsDir) }
+
+func (o *Outcome) version() int { return o.Version }
+
+type versioned[T any] interface {
+	*T
+	version() int
+}
+
+func scan[T any, P versioned[T]](run, part string) iter.Seq2[*T, error] {
+	return func(yield func(*T, error) bool) {
+		paths, err := listFiles(filepath.Join(run, part), shardSuffix)
+		for i := 0; err == nil && i < len(paths); i++ {
+			_, err = decodeShard[T, P](paths[i], i == len(paths)-1, func(value *T, _ int) error {
+				if !yield(value, nil) {
+					return errStop
+				}
+				return nil
+			})
+		}
+		if err != nil && !errors.Is(err, errStop) {
+			yield(nil, err)
+		}
+	}
+}
+
+// decodeShard is scanShard for records. It also tells visit the size of each.
+func decodeShard[T any, P versioned[T]](path string, last bool, visit func(value *T, size int) error) (int64, error) {
+	return scanShard(path, last, func(line []byte, offset int64) error {
+		value := new(T)
+		err := json.Unmarshal(line, value)
+		if v := P(value).version(); v > Version {
+			return fmt.Errorf("%s is in format %d, and this volley reads up to %d: upgrade volley", path, v, Version)
+		}
+		if err != nil {
+			return &DamageError{path, offset, err}
+		}
+		return visit(value, len(line))
+	})
+}
