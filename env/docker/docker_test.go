@@ -117,7 +117,7 @@ func TestWhoEndedTheContainer(t *testing.T) {
 	}
 
 	s = start(t, e, env.Spec{Image: testenv.Debian})
-	_, err := s.Run(t.Context(), env.Command{Script: `prlimit --pid 1 --as=4096; head -c 9000000 /dev/zero >/proc/1/fd/0; sleep 600`})
+	_, err := s.Run(t.Context(), env.Command{Script: `prlimit --pid 1 --as=4096; printf %900000s x >/proc/1/fd/0; sleep 60`})
 	if !errors.Is(err, env.ErrWrecked) {
 		t.Errorf("starved from inside: got %v, want ErrWrecked", err)
 	}

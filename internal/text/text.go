@@ -77,8 +77,8 @@ func Nearest(word string, names []string) string {
 	for _, name := range names {
 		lower := strings.ToLower(Head(name, 100))
 		d := levenshtein.ComputeDistance(word, lower)
-		if d > 2 && min(len(word), len(lower)) > 2 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
-			d = 2
+		if d > 1 && min(len(word), len(lower)) > 2 && (strings.Contains(lower, word) || strings.Contains(word, lower)) {
+			d = 1
 		}
 		if d < least && d < len(word) {
 			best, least = name, d

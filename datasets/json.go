@@ -1,0 +1,157 @@
+package datasets
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/volley/volley/internal/text"
+)
+
+// maxRow is the size of the largest row, after decompression.
+const maxRow = 64 << 20
+
+var errRowTooLarge = fmt.Errorf("the row is larger than %d MiB, which is the limit: put large inputs in the image", maxRow>>20)
+
+// row is a JSON object, and the line that it starts on.
+type row struct {
+	json json.RawMessage
+	line int
+}
+
+// jsonRows reads objects that follow one another, as in JSONL, or that are in one list.
+type jsonRows struct {
+	decoder *json.Decoder
+	input   *lineCounter
+	started bool
+	inList  bool
+}
+
+func newJSONRows(r io.Reader) *jsonRows {
+	input := &lineCounter{r: r, line: 1, limit: maxRow}
+	return &jsonRows{decoder: json.NewDecoder(input), input: input}
+}
+
+// next returns io.EOF after the last row. With another error, the line is where it is.
+func (j *jsonRows) next() (row, error) {
+	j.input.limit = j.decoder.InputOffset() + maxRow
+	if !j.started {
+		j.started = true
+		first := make([]byte, 1)
+		if j.decoder.More() {
+			_, _ = j.decoder.Buffered().Read(first)
+		}
+		if j.inList = first[0] == '['; j.inList {
+			_, _ = j.decoder.Token()
+		}
+	}
+	if j.inList && !j.decoder.More() {
+		return j.endList()
+	}
+	var raw json.RawMessage
+	if err := j.decoder.Decode(&raw); errors.Is(err, io.EOF) && !j.inList {
+		return row{}, io.EOF
+	} else if err != nil {
+		return j.explain(err)
+	}
+	r := row{line: j.input.lineAt(j.decoder.InputOffset() - int64(len(raw)))}
+	if raw[0] != '{' {
+		return r, fmt.Errorf(`the row is %s, not a JSON object: write each row like {"prompt": "..."}`, text.Line(string(raw), 40))
+	}
+	raw, err := repairEncoding(raw)
+	if err != nil {
+		return r, err
+	}
+	var compact bytes.Buffer
+	err = json.Compact(&compact, raw)
+	r.json = compact.Bytes()
+	return r, err
+}
+
+func (j *jsonRows) endList() (row, error) {
+	if _, err := j.decoder.Token(); err != nil {
+		return j.explain(err)
+	}
+	if _, err := j.decoder.Token(); !errors.Is(err, io.EOF) {
+		return row{line: j.input.lineAt(j.decoder.InputOffset())},
+			errors.New("more follows the list of rows: use one list, or one object on each line")
+	}
+	return row{}, io.EOF
+}
+
+// explain finds where the row that failed starts, and what is wrong with it.
+func (j *jsonRows) explain(err error) (row, error) {
+	rest, _ := io.ReadAll(j.decoder.Buffered())
+	value := bytes.TrimLeft(rest, " \t\r\n")
+	start := j.decoder.InputOffset() + int64(len(rest)-len(value))
+	r := row{line: j.input.lineAt(start)}
+	var syntax *json.SyntaxError
+	switch {
+	case j.input.err != nil:
+		return r, j.input.err
+	case !errors.As(err, &syntax):
+		return r, errors.New("the file ends in the middle of its JSON: it may have been cut short")
+	case r.line == 1 && len(value) > 0 && value[0] != '{':
+		return r, fmt.Errorf("the file starts with %q, which is not JSON: give a JSONL or JSON file", text.Head(string(value), 20))
+	}
+	where := ""
+	if inRow := new(*json.SyntaxError); errors.As(json.Unmarshal(value, new(json.RawMessage)), inRow) && (*inRow).Error() == err.Error() {
+		if line := j.input.lineAt(start + (*inRow).Offset - 1); line != r.line {
+			where = fmt.Sprintf(", on line %d", line)
+		}
+	}
+	return r, fmt.Errorf("the row is not valid JSON (%w%s): mend or remove it", err, where)
+}
+
+// repairEncoding reads a row that is not UTF-8 as Windows-1252, if it looks like Western text.
+func repairEncoding(raw []byte) ([]byte, error) {
+	if utf8.Valid(raw) {
+		return raw, nil
+	}
+	run := 0 // Western text has few letters beyond ASCII in a row; other code pages have whole words
+	for rest := raw; len(rest) > 0; rest = rest[1:] {
+		if run++; rest[0] < utf8.RuneSelf {
+			run = 0
+		}
+		if _, size := utf8.DecodeRune(rest); size > 1 || run > 3 {
+			return nil, errors.New("the row is neither UTF-8 nor Windows-1252: save the file as UTF-8")
+		}
+	}
+	return charmap.Windows1252.NewDecoder().Bytes(raw)
+}
+
+// lineCounter turns offsets into line numbers, and stops reading at a limit.
+type lineCounter struct {
+	r           io.Reader
+	read, limit int64
+	err         error  // what ended the input, other than its end
+	pending     []byte // read, and not yet counted
+	line        int
+}
+
+func (c *lineCounter) Read(p []byte) (int, error) {
+	if c.read > c.limit {
+		c.err = errRowTooLarge
+		return 0, c.err
+	}
+	n, err := c.r.Read(p[:min(int64(len(p)), c.limit+1-c.read)])
+	c.read, c.pending = c.read+int64(n), append(c.pending, p[:n]...)
+	if err != nil && !errors.Is(err, io.EOF) {
+		c.err = fmt.Errorf("the file cannot be read to its end (%w): it may have been cut short", err)
+	}
+	return n, err
+}
+
+// lineAt takes offsets that never go down.
+func (c *lineCounter) lineAt(offset int64) int {
+	n := max(0, min(len(c.pending), len(c.pending)-int(c.read-offset)))
+	passed := c.pending[:n]
+	c.line += bytes.Count(passed, []byte("\n")) + bytes.Count(passed, []byte("\r")) - bytes.Count(passed, []byte("\r\n"))
+	c.pending = c.pending[n:]
+	return c.line
+}
