@@ -28,6 +28,7 @@ type StopReason string
 const (
 	StopAnswer    StopReason = "answer"
 	StopRefusal   StopReason = "refusal"
+	StopFiltered  StopReason = "content_filter" // the provider would not answer
 	StopMaxTurns  StopReason = "max_turns"
 	StopTimeout   StopReason = "timeout"
 	StopMaxTokens StopReason = "max_tokens" // a reply was cut by the output cap
@@ -39,7 +40,7 @@ const (
 // Status returns the status of an episode that stopped for this reason.
 func (r StopReason) Status() Status {
 	switch r {
-	case StopAnswer, StopRefusal:
+	case StopAnswer, StopRefusal, StopFiltered:
 		return StatusCompleted
 	case StopError:
 		return StatusError

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
@@ -28,11 +30,23 @@ func (e *Engine) Image(ctx context.Context, name string) (string, error) {
 	return found.id, err
 }
 
+// HasImage reports whether the engine has the image already.
+func (e *Engine) HasImage(ctx context.Context, name string) bool {
+	_, err := e.inspect(ctx, name)
+	return err == nil
+}
+
 // CheckImage reports whether the engine has the image or could pull it. It pulls nothing.
 func (e *Engine) CheckImage(ctx context.Context, name string) error {
 	_, err := e.inspect(ctx, name)
 	if errdefs.IsNotFound(err) && !e.options.NoPull {
-		if _, err = e.client.DistributionInspect(ctx, name, e.login(name)); err != nil {
+		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		// Some engines, such as Podman, cannot say. The pull itself then will.
+		_, err = e.client.DistributionInspect(ctx, name, e.login(name))
+		if err != nil && (errdefs.IsNotImplemented(err) || errdefs.IsNotFound(err) && !strings.Contains(err.Error(), "manifest")) {
+			return nil
+		} else if err != nil {
 			return cannotPull(name, err)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 type Expr struct {
 	source  string
 	program *vm.Program
+	names   []string
 	path    []ast.Node // set if the expression only names a value, as a.b[0] does
 }
 
@@ -37,7 +38,7 @@ func Compile(source string) (*Expr, error) {
 	if ast.Walk(&tree.Node, &names); names.err != nil {
 		return nil, e.fail(names.err)
 	}
-	e.path = plainPath(tree.Node)
+	e.names, e.path = names.used, plainPath(tree.Node)
 	if e.program, err = expr.Compile(e.source, expr.Function("$get", get), expr.Patch(strict{names.declared})); err != nil {
 		return nil, e.fail(err)
 	}
@@ -138,14 +139,16 @@ func plainPath(node ast.Node) []ast.Node {
 	return nil
 }
 
-// survey finds the names that an expression declares, and the calls that it may not make.
+// survey finds the names that an expression uses and declares, and the calls that it may not make.
 type survey struct {
-	declared []string
-	err      error
+	used, declared []string
+	err            error
 }
 
 func (s *survey) Visit(node *ast.Node) {
 	switch node := (*node).(type) {
+	case *ast.IdentifierNode:
+		s.used = append(s.used, node.Value)
 	case *ast.VariableDeclaratorNode:
 		s.declared = append(s.declared, node.Name)
 	case *ast.CallNode:

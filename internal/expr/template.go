@@ -3,6 +3,7 @@ package expr
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/volley/volley/internal/jsontext"
@@ -62,6 +63,11 @@ func closingBraces(s string) int {
 
 // Constant reports whether the template has no expression.
 func (t *Template) Constant() bool { return len(t.exprs) == 0 }
+
+// Uses reports whether an expression in the template has that name in it.
+func (t *Template) Uses(name string) bool {
+	return slices.ContainsFunc(t.exprs, func(e *Expr) bool { return slices.Contains(e.names, name) })
+}
 
 // whole reports whether the template is one expression and nothing else.
 func (t *Template) whole() bool {

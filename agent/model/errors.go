@@ -1,0 +1,59 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/volley/volley/trajectory"
+)
+
+// Class is a kind of failure. Each has one reaction.
+type Class string
+
+// The classes.
+const (
+	RateLimit       Class = "rate limit"       // retried
+	Overload        Class = "overload"         // retried
+	Server          Class = "server error"     // retried; transport failures and broken streams too
+	Auth            Class = "bad key"          // stops the run
+	Billing         Class = "out of quota"     // stops the run
+	UnknownModel    Class = "unknown model"    // stops the run
+	Down            Class = "endpoint down"    // stops the run; a wrapper's verdict on many failures
+	ContextOverflow Class = "context overflow" // the agent's limit
+	ContentPolicy   Class = "content policy"   // the agent's ending
+	BadRequest      Class = "bad request"      // the attempt's error; the last reply is asked for again
+)
+
+// Transient reports whether the same request may work if it is sent again.
+func (c Class) Transient() bool { return c == RateLimit || c == Overload || c == Server }
+
+// Fatal reports whether every other request would fail too.
+func (c Class) Fatal() bool { return c == Auth || c == Billing || c == UnknownModel || c == Down }
+
+// Error is a failure of a provider.
+type Error struct {
+	Class      Class
+	Status     int // HTTP's, if that is how it was said
+	Message    string
+	RetryAfter time.Duration // as the server asked
+	// NoAPI means that nothing at the address answered as a model server would.
+	NoAPI bool
+	// Wasted is what the server reported for the tries that failed.
+	Wasted trajectory.Usage
+}
+
+func (e *Error) Error() string {
+	if e.Status >= 300 {
+		return fmt.Sprintf("%s (HTTP %d): %s", e.Class, e.Status, e.Message)
+	}
+	return fmt.Sprintf("%s: %s", e.Class, e.Message)
+}
+
+// ClassOf returns the class of a provider's failure, and "" for any other error.
+func ClassOf(err error) Class {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Class
+	}
+	return ""
+}

@@ -1,0 +1,58 @@
+// Package model defines what a model is. Retries and the journal are wrappers
+// around that one interface, and each API is a package below this one.
+package model
+
+import (
+	"context"
+
+	"github.com/volley/volley/trajectory"
+)
+
+// A Model answers a conversation. It is safe for concurrent use. A failure of the
+// provider is an [*Error].
+type Model interface {
+	Generate(ctx context.Context, request Request) (Reply, error)
+}
+
+// Func adapts a function to a Model.
+type Func func(ctx context.Context, request Request) (Reply, error)
+
+// Generate implements [Model].
+func (f Func) Generate(ctx context.Context, request Request) (Reply, error) { return f(ctx, request) }
+
+// Request is one question to a model.
+type Request struct {
+	Messages []trajectory.Message
+	Tools    []trajectory.Tool
+	// MaxTokens, if set, replaces the model's own output cap.
+	MaxTokens int
+	// Sample is added to the model's seed, so that samples differ.
+	Sample int
+	// Memo, if set, spares encoding the same messages again at every turn.
+	Memo *Memo
+}
+
+// Finish says why a reply ended.
+type Finish string
+
+// The reasons, whatever the provider calls them.
+const (
+	FinishStop      Finish = "stop"
+	FinishToolCalls Finish = "tool_calls"
+	FinishLength    Finish = "length"
+	FinishFiltered  Finish = "content_filter"
+	FinishRefusal   Finish = "refusal"
+)
+
+// Reply is a model's whole answer.
+type Reply struct {
+	Message trajectory.Message `json:"message"`
+	Model   string             `json:"model"` // as the server named it
+	Finish  Finish             `json:"finish"`
+	Usage   trajectory.Usage   `json:"usage"`
+	Seconds float64            `json:"seconds"` // of this try alone, with no wait before it
+	Retries int                `json:"retries,omitempty"`
+	// Wasted is what the server reported for the tries that failed.
+	Wasted   trajectory.Usage `json:"-"`
+	Replayed bool             `json:"-"` // it came from the journal
+}

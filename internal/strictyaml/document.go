@@ -1,0 +1,168 @@
+// Package strictyaml decodes YAML that people write. Each mistake is an error that
+// names its line, and an unknown key comes with the nearest valid one.
+package strictyaml
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/charmap"
+
+	"github.com/volley/volley/internal/jsontext"
+)
+
+// maxNodes bounds what aliases can expand a document to.
+const maxNodes = 1_000_000
+
+// Document is parsed YAML, which can be changed before it is decoded.
+type Document struct {
+	name    string
+	root    *yaml.Node
+	origins map[*yaml.Node]string // of the nodes that Set made
+	places  map[string]string     // by path, once decoded
+}
+
+// Parse reads one YAML or JSON document, which may be empty. name is for messages.
+func Parse(name string, source []byte) (*Document, error) {
+	d := &Document{name: name, origins: map[*yaml.Node]string{}, places: map[string]string{}}
+	if !utf8.Valid(source) && !bytes.ContainsRune(source[:min(4, len(source))], 0) {
+		source, _ = charmap.Windows1252.NewDecoder().Bytes(source)
+	}
+	var err error
+	if d.root, err = parse(source); err != nil {
+		if at := (*yaml.LoadError)(nil); errors.As(err, &at) && at.Mark.Line > 0 {
+			return nil, fmt.Errorf("%s:%d: this is not valid YAML: %s (indent with spaces, and quote text that holds {{ or a colon)", name, at.Mark.Line, at.Message)
+		}
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return d, nil
+}
+
+func parse(source []byte) (*yaml.Node, error) {
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(source))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) && (err != nil || second.Content[0].Tag != "!!null") {
+		return nil, errors.New("it holds more than one document: remove the --- between them")
+	}
+	budget := maxNodes
+	return expand(document.Content[0], &budget, 0)
+}
+
+// expand copies a node with its aliases and merges resolved, so that nothing is shared.
+func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {
+	if *budget--; *budget < 0 || depth > 200 {
+		return nil, errors.New("it is too large or too deep, once its aliases are expanded")
+	}
+	if node.Kind == yaml.AliasNode {
+		return expand(node.Alias, budget, depth+1)
+	}
+	out := *node
+	out.Anchor, out.Content = "", make([]*yaml.Node, len(node.Content))
+	for i, child := range node.Content {
+		var err error
+		if out.Content[i], err = expand(child, budget, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	if i := find(&out, "<<"); i >= 0 && out.Content[i-1].Tag == "!!merge" {
+		merged := out.Content[i]
+		out.Content = slices.Delete(out.Content, i-1, i+1)
+		for _, source := range append([]*yaml.Node{merged}, merged.Content...) {
+			for k := 0; source.Kind == yaml.MappingNode && (source == merged || merged.Kind == yaml.SequenceNode) && k < len(source.Content); k += 2 {
+				if find(&out, source.Content[k].Value) < 0 {
+					out.Content = append(out.Content, source.Content[k:k+2]...)
+				}
+			}
+		}
+	}
+	return &out, nil
+}
+
+// find returns the index of key's value in a mapping, or -1.
+func find(mapping *yaml.Node, key string) int {
+	for i := 0; mapping.Kind == yaml.MappingNode && i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i + 1
+		}
+	}
+	return -1
+}
+
+// Set puts value at a dotted path, such as scorers.0.run. Where text is expected,
+// value is that text, and elsewhere it is YAML. origin is for messages.
+func (d *Document) Set(path, value, origin string) error {
+	node := d.root
+	for key := range strings.SplitSeq(path, ".") {
+		index, err := strconv.Atoi(key)
+		if err == nil && node.Kind == yaml.ScalarNode {
+			*node = yaml.Node{Kind: yaml.SequenceNode, Tag: "!!seq"}
+		}
+		child := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
+		d.origins[child] = origin
+		switch {
+		case node.Kind == yaml.SequenceNode && (err != nil || index < 0 || index > len(node.Content)):
+			return fmt.Errorf("%s: %q is not a place in a list of %d: count from 0", origin, key, len(node.Content))
+		case node.Kind == yaml.SequenceNode && index == len(node.Content):
+			node.Content = append(node.Content, child)
+		case node.Kind == yaml.SequenceNode:
+			child = node.Content[index]
+		case find(node, key) >= 0:
+			child = node.Content[find(node, key)]
+		default:
+			name := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: key}
+			d.origins[name] = origin
+			node.Kind, node.Tag, node.Value, node.Content = yaml.MappingNode, "!!map", "", append(node.Content, name, child)
+		}
+		node = child
+	}
+	*node = yaml.Node{Kind: yaml.ScalarNode, Tag: unparsed, Value: value}
+	d.origins[node] = origin
+	return nil
+}
+
+// Place says where the value at a dotted path was given, or "" if it was not.
+// It works once the document has been decoded.
+func (d *Document) Place(path string) string { return d.places[path] }
+
+// JSON converts a node, with its keys in the order that they were written.
+func JSON(node *yaml.Node) (json.RawMessage, error) {
+	if node.Kind == yaml.ScalarNode {
+		if node.ShortTag() == "!!timestamp" {
+			return jsontext.Marshal(node.Value)
+		}
+		var value any
+		if err := node.Decode(&value); err != nil {
+			return nil, err
+		}
+		return jsontext.Marshal(value)
+	}
+	out, end := []byte("["), byte(']')
+	if node.Kind == yaml.MappingNode {
+		out, end = []byte("{"), '}'
+	}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			out = append(out, jsontext.String(child.Value)+":"...)
+			continue
+		}
+		value, err := JSON(child)
+		if err != nil {
+			return nil, err
+		}
+		out = append(append(out, value...), ',')
+	}
+	return append(bytes.TrimSuffix(out, []byte(",")), end), nil
+}

@@ -1,0 +1,138 @@
+package ui
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/volley/volley/internal/expr"
+	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/text"
+	"github.com/volley/volley/trajectory"
+)
+
+// Show lists a run's episodes, or prints the transcripts of those that id names.
+func Show(w io.Writer, run *trajectory.Run, id string, asJSON bool) error {
+	found, tasks := 0, []string(nil)
+	err := latest(run, func(r *trajectory.Record) error {
+		if len(tasks) < 10_000 {
+			tasks = append(tasks, r.TaskID)
+		}
+		// A short task id, such as 12, must not be taken for the start of an episode's.
+		if id != "" && r.TaskID != id && (len(id) < 6 || !strings.HasPrefix(r.ID, id)) {
+			return nil
+		}
+		switch found++; {
+		case asJSON:
+			line, err := jsontext.Line(r)
+			_, _ = w.Write(line)
+			return err
+		case id != "":
+			transcript(w, r)
+			return nil
+		case found == 1:
+			fmt.Fprintf(w, listRow, "EPISODE", "REWARD", "STOPPED", "TURNS", "SAMPLE", "TASK")
+		}
+		fmt.Fprintf(w, listRow, text.Line(text.Head(r.ID, 8), 8), reward(r), text.Line(string(r.StopReason), 14), len(r.Steps), r.Sample, text.Line(r.TaskID, 200))
+		return nil
+	})
+	if err == nil && found == 0 && id != "" {
+		return fmt.Errorf("%s has no task or episode %q: %s", run.Dir(), id, text.Suggest(id, slices.Compact(tasks)))
+	}
+	return err
+}
+
+const listRow = "%-9s %-7s %-15s %-6v %-7v %s\n"
+
+// latest visits each finished episode, and then the last attempt of each that is in error.
+func latest(run *trajectory.Run, visit func(*trajectory.Record) error) error {
+	attempts := map[string]int{}
+	for record, err := range run.Failures() {
+		if err != nil {
+			return err
+		}
+		attempts[record.ID] = record.Attempt
+	}
+	for record, err := range run.Records() {
+		if err == nil {
+			delete(attempts, record.ID)
+			err = visit(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for record, err := range run.Failures() {
+		if err == nil && attempts[record.ID] == record.Attempt {
+			err = visit(record)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func reward(r *trajectory.Record) string {
+	if r.Reward == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.4g", *r.Reward)
+}
+
+// transcript indents all that came from outside, so that none of it can pass for a heading.
+func transcript(w io.Writer, r *trajectory.Record) {
+	section := func(heading, body string) {
+		fmt.Fprintf(w, "\n%s\n", text.Line(heading, 200))
+		if body = strings.TrimRight(body, "\n"); body != "" {
+			fmt.Fprintf(w, "    %s\n", strings.ReplaceAll(text.Printable(body), "\n", "\n    "))
+		}
+	}
+	fmt.Fprintln(w, text.Line(fmt.Sprintf("=== %s, sample %d, attempt %d (episode %s, model %s)", r.TaskID, r.Sample, r.Attempt, r.ID, r.Model), 400))
+	for _, m := range r.Messages {
+		if m.Reasoning != "" {
+			section("reasoning", m.Reasoning)
+		}
+		switch heading := strings.TrimSuffix(fmt.Sprintf("%s (%s)", m.Role, m.Origin), " ()"); {
+		case m.Role == trajectory.RoleTool:
+			section("result", fields(m.Content))
+		case m.Content != "" || len(m.ToolCalls) == 0:
+			section(heading, m.Content)
+		}
+		for _, call := range m.ToolCalls {
+			section("call "+call.Function.Name, fields(call.Function.Arguments))
+		}
+	}
+	if r.Error != nil {
+		section("error from the "+r.Error.Source, r.Error.Message)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Scores)) {
+		section(fmt.Sprintf("score %s: %.4g", name, r.Scores[name].Value), r.Scores[name].Reason)
+	}
+	section(fmt.Sprintf("%s (%s), reward %s, %s, %.1f s", r.Status, r.StopReason, reward(r), text.Count(len(r.Steps), "turn"), r.Seconds), usage(r.Usage))
+	fmt.Fprintln(w)
+}
+
+// fields shows a JSON object one field to a line, with its texts unescaped. Anything else stays as it is.
+func fields(object string) string {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	if open, _ := decoder.Token(); open != json.Delim('{') || !json.Valid([]byte(object)) {
+		return object
+	}
+	var out strings.Builder
+	for decoder.More() {
+		var raw json.RawMessage
+		name, _ := decoder.Token()
+		_ = decoder.Decode(&raw) // the object is valid
+		value := cmp.Or(strings.TrimRight(expr.Text(raw), "\n"), string(raw))
+		if strings.Contains(value, "\n") {
+			value = "\n  " + strings.ReplaceAll(value, "\n", "\n  ")
+		}
+		fmt.Fprintf(&out, "%s: %s\n", name, value)
+	}
+	return out.String()
+}

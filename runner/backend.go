@@ -1,0 +1,182 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/volley/volley/env"
+	"github.com/volley/volley/env/docker"
+	"github.com/volley/volley/env/local"
+	"github.com/volley/volley/env/namespace"
+)
+
+// chooseBackend settles the kind of sandbox, and proves it by starting one. A run
+// that is being resumed keeps the kind that it had.
+func (r *run) chooseBackend(ctx context.Context, before string) (err error) {
+	s := &r.job.Sandbox
+	if r.spec, err = s.spec(); err != nil {
+		return r.job.locate(err)
+	}
+	named := s.Image != "" || len(r.plan.images) > 0
+	if s.Kind == sandboxAuto && before != "" && before != sandboxAuto && (before != sandboxLocal || r.script != nil) {
+		if err := r.tryBackend(ctx, before, r.script != nil); err != nil {
+			return fmt.Errorf("%w\nthe run was started with %s sandboxes: mend that, or start again with --fresh", err, before)
+		}
+		return nil
+	}
+	if s.Kind != sandboxAuto {
+		if named && s.Kind != sandboxDocker {
+			r.log("warning: a %s sandbox has no image, and uses this machine's programs", s.Kind)
+		}
+		return r.tryBackend(ctx, s.Kind, false)
+	}
+
+	noDocker := r.tryBackend(ctx, sandboxDocker, r.script != nil)
+	if noDocker == nil || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if named {
+		return fmt.Errorf("%w\nor use this machine's programs in place of the image, with --sandbox namespace", noDocker)
+	}
+	noNamespace := r.tryBackend(ctx, sandboxNamespace, false)
+	switch {
+	case noNamespace == nil:
+		r.log("using namespace sandboxes, which limit no memory, CPU or processes (%s)", withoutCure(noDocker))
+		return nil
+	case r.script != nil:
+		r.log("using local sandboxes, with no isolation, as the replies are scripted (%s; %s)", withoutCure(noDocker), withoutCure(noNamespace))
+		return r.tryBackend(ctx, sandboxLocal, false)
+	}
+	return fmt.Errorf("no sandbox works here. The choices:\n  docker: %w\n  namespace: %w\n"+
+		"  local: --sandbox local lets the model run commands on this machine, with no isolation", noDocker, noNamespace)
+}
+
+func withoutCure(err error) string {
+	if i := strings.LastIndex(err.Error(), ": "); i > 0 {
+		return err.Error()[:i]
+	}
+	return err.Error()
+}
+
+// tryBackend takes kind as the run's backend, if a sandbox of that kind works.
+func (r *run) tryBackend(ctx context.Context, kind string, noPull bool) (err error) {
+	config, spec := r.job.Sandbox, r.spec
+	spec.Name = r.owner + "/probe"
+	var backend env.Backend
+	var engine *docker.Engine
+	switch kind {
+	case sandboxDocker:
+		if engine, err = docker.Connect(ctx, docker.Options{Owner: r.owner, NoPull: noPull, Progress: r.options.Pull}); err != nil {
+			return err
+		}
+		defer func() {
+			if err != nil {
+				_ = engine.Close()
+			}
+		}()
+		backend = engine
+		if spec.Image, err = r.findImages(ctx, engine, &config); err != nil {
+			return err
+		}
+	case sandboxNamespace:
+		backend = namespace.Backend{}
+	default:
+		backend = local.Backend{}
+		if r.plan.outside != "" {
+			return fmt.Errorf("%s, and a local sandbox touches only its own folder: use --sandbox docker or namespace", r.plan.outside)
+		}
+	}
+	if engine == nil || spec.Image != "" {
+		probe, err := env.Start(ctx, backend, spec)
+		if err != nil {
+			return err
+		}
+		r.removals.Go(probe.Close)
+	}
+	if config.Kind != sandboxAuto && kind != sandboxDocker {
+		r.warnOfIgnoredKeys(kind)
+	}
+	config.Kind = kind
+	r.job.Sandbox, r.backend, r.engine = config, backend, engine
+	return nil
+}
+
+func (r *run) warnOfIgnoredKeys(kind string) {
+	s, usual := &r.job.Sandbox, NewJob().Sandbox
+	var ignored []string
+	for key, set := range map[string]bool{
+		"memory": s.Memory != usual.Memory, "cpus": s.CPUs != usual.CPUs, "processes": s.Processes != usual.Processes,
+		"runtime": s.Runtime != "", "workdir": s.Workdir != "" && kind == sandboxLocal,
+	} {
+		if set {
+			ignored = append(ignored, "sandbox."+key)
+		}
+	}
+	if slices.Sort(ignored); len(ignored) > 0 {
+		r.log("warning: a %s sandbox cannot enforce %s", kind, strings.Join(ignored, ", "))
+	}
+}
+
+// findImages sees that every image can be had, and pulls the first, which it returns.
+// The others are pulled when an episode first needs them.
+func (r *run) findImages(ctx context.Context, engine *docker.Engine, config *SandboxConfig) (string, error) {
+	images := r.plan.images
+	if r.plan.defaultImage {
+		config.Image = cmp.Or(config.Image, defaultImage)
+		images = append([]string{config.Image}, images...)
+	}
+	group, checking := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, image := range images {
+		group.Go(func() error { return engine.CheckImage(checking, image) })
+	}
+	if err := group.Wait(); err != nil {
+		return "", err
+	}
+	if r.dry && !engine.HasImage(ctx, images[0]) {
+		r.log("the image will be pulled first")
+		return "", nil
+	}
+	id, err := engine.Image(ctx, images[0])
+	if err != nil || images[0] != config.Image {
+		return images[0], err
+	}
+	if config.ImageDigest != "" && config.ImageDigest != id {
+		return "", fmt.Errorf("the image %s is now %s, not sandbox.image_digest %s: restore it, or remove that key", config.Image, id, config.ImageDigest)
+	}
+	config.ImageDigest = id
+	return images[0], nil
+}
+
+// spec returns what all of a job's sandboxes have in common.
+func (s *SandboxConfig) spec() (env.Spec, error) {
+	spec := env.Spec{Workdir: s.Workdir, Network: s.Network, Runtime: s.Runtime, Memory: int64(s.Memory), CPUs: s.CPUs, Processes: s.Processes}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		spec.Env = append(spec.Env, name+"="+s.Env[name])
+	}
+	for _, name := range s.PassEnv {
+		value, ok := os.LookupEnv(name)
+		if !ok {
+			return env.Spec{}, errors.New("sandbox.pass_env names " + name + ", which is not set: export it")
+		}
+		spec.Env = append(spec.Env, name+"="+value)
+	}
+	return spec, nil
+}
+
+// ownerOf names a run folder to the engine. Only the holder of the folder's lock
+// runs episodes, so any other container with this name belongs to a dead run.
+func ownerOf(dir string) string {
+	host, _ := os.Hostname()
+	dir, _ = filepath.Abs(dir)
+	return fmt.Sprintf("%x", digestOf(host+":"+dir))
+}

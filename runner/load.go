@@ -1,0 +1,97 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/volley/volley/internal/strictyaml"
+)
+
+const maxJobFile = 16 << 20
+
+// Override sets one key of a job, as a flag does.
+type Override struct {
+	Key    string // a dotted path, such as agent.max_turns or scorers.0.run
+	Value  string // plain text where the key takes text, and else YAML
+	Origin string // for messages, such as "--samples"
+}
+
+// LoadJob reads a job file, or starts from the defaults if path is empty, and applies
+// overrides in order. Paths in the file start from its folder; those in overrides, from
+// the current one.
+func LoadJob(path string, overrides ...Override) (*Job, error) {
+	source, err := readJobFile(path)
+	if err != nil {
+		return nil, err
+	}
+	job := NewJob()
+	if job.source, err = strictyaml.Parse(cmp.Or(path, "the job"), source); err != nil {
+		return nil, err
+	}
+	origins := map[string]bool{}
+	for _, given := range overrides {
+		given.Origin = cmp.Or(given.Origin, given.Key)
+		origins[given.Origin] = true
+		for _, o := range implied(given) {
+			if err := job.source.Set(o.Key, o.Value, given.Origin); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := job.source.Decode(job); err != nil {
+		return nil, err
+	}
+	for key, file := range map[string]*string{"dataset.path": &job.Dataset.Path, "model.script": &job.Model.Script} {
+		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(*file, "~/") {
+			*file = filepath.Join(home, (*file)[2:])
+		}
+		if *file != "" && !filepath.IsAbs(*file) && !origins[job.source.Place(key)] {
+			*file = filepath.Join(filepath.Dir(path), *file)
+		}
+	}
+	job.Name = cmp.Or(job.Name, stem(path), stem(job.Dataset.Path))
+	return job, nil
+}
+
+func readJobFile(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("the job file %s does not exist: correct the path, or write an example with `volley init`", path)
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder: name a job file, and give the run folder with --out", path)
+	case strings.Contains(filepath.Base(path), ".jsonl") || info.Size() > maxJobFile:
+		return nil, fmt.Errorf("%s looks like a dataset, not a job file: give it with --dataset", path)
+	}
+	return os.ReadFile(path)
+}
+
+// implied returns an override together with what it means for other keys.
+func implied(o Override) []Override {
+	switch o.Key {
+	case "model.name": // a real model takes the place of scripted replies
+		return []Override{o, {Key: "model.script", Value: "null"}, {Key: "model.script_digest", Value: "null"}}
+	case "sandbox.image": // it is for all rows, even those that name their own
+		return []Override{o, {Key: "dataset.image", Value: o.Value}, {Key: "sandbox.image_digest", Value: "null"}}
+	}
+	return []Override{o}
+}
+
+// stem returns a file's name without its extensions.
+func stem(path string) string {
+	if path == "" {
+		return ""
+	}
+	name := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), ".gz"), ".zst")
+	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
+}

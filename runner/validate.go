@@ -1,0 +1,92 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/volley/volley/agent/tools"
+	"github.com/volley/volley/internal/text"
+)
+
+// validate checks the values of a job's keys. The dataset, the scorers and the
+// model's address are checked by what uses them.
+func (j *Job) validate() error {
+	var first error
+	need := func(ok bool, key, rule string) {
+		if !ok && first == nil {
+			first = fmt.Errorf("%s %s", key, rule)
+		}
+	}
+	oneOf := func(key, value string, choices ...string) {
+		need(slices.Contains(choices, value), key, fmt.Sprintf("cannot be %q: %s", value, text.Suggest(value, choices)))
+	}
+	const positive, notNegative = "must be more than 0", "must be 0 or more"
+	m, a, s := &j.Model, &j.Agent, &j.Sandbox
+
+	need(j.Dataset.Path != "", "dataset.path", "is missing: name a job file, or give --dataset FILE")
+	need(j.Dataset.Limit >= 0, "dataset.limit", notNegative)
+	need(!strings.ContainsAny(j.Name, "/\x00") && strings.Trim(j.Name, ".") != "", "name", "must be usable as a folder's name: choose the place with --out")
+	need(j.Samples > 0 && j.Samples <= 100_000, "samples", "must be from 1 to 100000")
+	need(j.Attempts > 0, "attempts", positive)
+	need(j.Concurrency > 0 && j.Concurrency <= 100_000, "concurrency", "must be from 1 to 100000")
+	need(j.MaxErrors >= 0, "max_errors", notNegative)
+	need(math.Abs(j.PassThreshold) <= math.MaxFloat64, "pass_threshold", "must be a finite number")
+
+	oneOf("agent.kind", a.Kind, agentLoop, agentOracle, agentNoop)
+	for i, name := range a.Toolsets {
+		oneOf(fmt.Sprint("agent.toolsets.", i), name, tools.Toolsets()...)
+	}
+	need(a.MaxTurns > 0, "agent.max_turns", positive)
+	need(a.Timeout > 0, "agent.timeout", positive)
+	need(a.CommandTimeout > 0, "agent.command_timeout", positive)
+	need(a.MaxToolOutput >= 256 && a.MaxToolOutput <= 4<<20, "agent.max_tool_output", "must be from 256 bytes to 4MiB")
+
+	need(m.Name == "" || m.Script == "", "model.script", "and model.name are both set: keep one")
+	m.validate(need, oneOf)
+
+	oneOf("sandbox.kind", s.Kind, sandboxAuto, sandboxDocker, sandboxNamespace, sandboxLocal)
+	need(s.Memory == 0 || s.Memory >= 6<<20, "sandbox.memory", "must be at least 6MiB, or 0 for no limit: give it a unit, as in 512MiB")
+	need(s.CPUs == 0 || s.CPUs >= 0.01 && s.CPUs < 1e4, "sandbox.cpus", "must be at least 0.01, or 0 for no limit")
+	need(s.Processes == 0 || s.Processes >= 16, "sandbox.processes", "must be at least 16, or 0 for no limit")
+	need(s.Workdir == "" || path.IsAbs(s.Workdir), "sandbox.workdir", "must be an absolute path")
+	need(s.SetupTimeout > 0, "sandbox.setup_timeout", positive)
+	for name := range s.Env {
+		need(name != "" && !strings.ContainsAny(name, "= \x00"), "sandbox.env."+name, "is not the name of a variable")
+	}
+	return j.locate(first)
+}
+
+func (m *ModelConfig) validate(need func(ok bool, key, rule string), oneOf func(key, value string, choices ...string)) {
+	oneOf("model.api", cmp.Or(m.API, apiChat), apiChat)
+	need(m.Temperature == nil || *m.Temperature >= 0 && *m.Temperature <= 100, "model.temperature", "must be 0 or more")
+	need(m.TopP == nil || *m.TopP >= 0 && *m.TopP <= 1, "model.top_p", "must be from 0 to 1")
+	need(m.MaxTokens >= 0, "model.max_tokens", "must be 0 or more")
+	need(m.Tries > 0, "model.tries", "must be more than 0")
+	need(m.Backoff > 0, "model.backoff", "must be more than 0")
+	need(m.IdleTimeout > 0, "model.idle_timeout", "must be more than 0")
+	need(m.Timeout > 0, "model.timeout", "must be more than 0")
+}
+
+// locate puts a file's line or a flag before an error that starts with a job key.
+func (j *Job) locate(err error) error {
+	if err == nil || j.source == nil {
+		return err
+	}
+	key, _, _ := strings.Cut(err.Error(), " ")
+	if place := j.source.Place(strings.TrimSuffix(key, ":")); place != "" {
+		return fmt.Errorf("%s: %w", place, err)
+	}
+	return err
+}
+
+// ErrUnfinished means that a run or an export is not complete, and that the same
+// command carries it on once the cause has gone. Any other error of this package,
+// a context's aside, was found before anything was spent.
+var ErrUnfinished = errors.New("unfinished")
+
+func unfinished(cause error) error { return fmt.Errorf("%w: %w", ErrUnfinished, cause) }

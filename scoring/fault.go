@@ -1,0 +1,87 @@
+package scoring
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/expr"
+	"github.com/volley/volley/internal/shquote"
+	"github.com/volley/volley/internal/text"
+)
+
+// solutionTimeout limits the task's own solution, when it is run to test a grader.
+const solutionTimeout = 30 * time.Minute
+
+// findFault returns an error if a grader that gave no verdict is at fault itself.
+// If not, the agent wrote nothing or broke the grader, and its score stands.
+func (c *command) findFault(ctx context.Context, episode *Episode, got grading) error {
+	sandbox, err := episode.Untouched(ctx)
+	if err != nil {
+		return err
+	}
+	defer sandbox.Close()
+	task, reason := episode.Task, text.Line(got.Reason, 400)
+	output, where := "", "in an untouched sandbox"
+	if task.Solution != "" {
+		solved, err := sandbox.Run(ctx, env.Command{Script: task.Solution, Session: true, Timeout: solutionTimeout})
+		if err != nil {
+			return fmt.Errorf("running the task's solution: %w", err)
+		}
+		output, where = solved.Output, "on the task's own solution"
+	} else if got.trouble == cannotRun {
+		missing, err := c.missingPrograms(ctx, sandbox, episode)
+		if err == nil && missing != "" {
+			err = fmt.Errorf("the sandbox lacks %s, which the grader needs: use an image that has it (%s)", missing, reason)
+		}
+		return err
+	}
+	again, err := c.grade(ctx, sandbox, task, output)
+	// Without a solution, a grader is expected to miss the program that the agent was to write.
+	if err == nil && again.trouble != noTrouble && (task.Solution != "" || again.trouble != cannotRun) {
+		err = fmt.Errorf("the grader gives no verdict, even %s: %s", where, text.Line(again.Reason, 400))
+	}
+	return err
+}
+
+// missingPrograms lists the grader's own programs that an untouched sandbox cannot run.
+func (c *command) missingPrograms(ctx context.Context, sandbox *env.Sandbox, episode *Episode) (string, error) {
+	g, err := c.grader(episode.Task, "")
+	if err == nil {
+		err = g.place(ctx, sandbox)
+	}
+	if err != nil {
+		return "", err
+	}
+	programs := expr.Programs(g.run)
+	for name, content := range g.files {
+		firstLine, _, _ := strings.Cut(content, "\n")
+		if interpreter, ok := strings.CutPrefix(firstLine, "#!"); ok && slices.Contains(programs, "./"+name) {
+			programs = append(programs, expr.Programs(interpreter)...)
+		}
+		if strings.HasSuffix(name, ".sh") || strings.HasPrefix(firstLine, "#!") && strings.HasSuffix(firstLine, "sh") {
+			programs = append(programs, expr.Programs(content)...)
+		}
+	}
+	slices.Sort(programs)
+	script := ""
+	for _, program := range slices.Compact(programs) {
+		_, ours := g.files[strings.TrimPrefix(program, "./")]
+		quoted := shquote.Word(program)
+		switch {
+		case !strings.Contains(program, "/"):
+			script += "command -v " + quoted + " >/dev/null || echo " + quoted + "\n"
+		case ours || isSystemPath(program): // any other path may be for the agent to fill
+			script += "[ -x " + quoted + " ] || echo " + quoted + "\n"
+		}
+	}
+	ran, err := sandbox.Run(ctx, env.Command{Script: script, Timeout: time.Minute})
+	return strings.Join(strings.Fields(ran.Output), ", "), err
+}
+
+func isSystemPath(path string) bool {
+	return slices.ContainsFunc([]string{"/bin/", "/sbin/", "/usr/", "/opt/"}, func(dir string) bool { return strings.HasPrefix(path, dir) })
+}
