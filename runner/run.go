@@ -81,7 +81,8 @@ func Run(ctx context.Context, job *Job, options Options) (*Summary, error) {
 	case stopped != nil || err != nil:
 		return summary, unfinished(cmp.Or(stopped, err))
 	case summary.Errors > job.MaxErrors:
-		return summary, unfinished(fmt.Errorf("%s in error, and max_errors is %d", text.Count(summary.Errors, "episode"), job.MaxErrors))
+		return summary, unfinished(fmt.Errorf("%s in error, and max_errors is %d: %s",
+			text.Count(summary.Errors, "episode"), job.MaxErrors, summary.commonestError()))
 	case summary.Finished+summary.Errors < summary.Planned:
 		return summary, unfinished(fmt.Errorf("%s was changed during the run", job.Dataset.Path))
 	}

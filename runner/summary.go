@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/scoring/stats"
 	"github.com/volley/volley/trajectory"
 )
@@ -64,6 +65,16 @@ type ToolUse struct {
 func (s *Summary) JSON() []byte {
 	data, _ := json.MarshalIndent(s, "", "  ") // undefined figures are nil, never NaN
 	return append(data, '\n')
+}
+
+func (s *Summary) commonestError() string {
+	var most ErrorGroup
+	for _, group := range s.ErrorGroups {
+		if group.Episodes > most.Episodes {
+			most = group
+		}
+	}
+	return text.Line(most.Message, 300)
 }
 
 // Summarise reads a run folder, which may still be being written.

@@ -3,9 +3,11 @@ package testenv
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -80,4 +82,23 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Isolate points this process and its children away from the user's own Docker
+// engine, endpoint and keys. TestMain calls it.
+func Isolate() {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "_API_KEY") || strings.HasPrefix(name, "OPENAI_") || strings.HasPrefix(name, "DOCKER_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	_ = os.Setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+	_ = os.Setenv("DOCKER_CONFIG", "/nonexistent")
+}
+
+// DeadURL returns the address of a server on loopback that has just stopped.
+func DeadURL() string {
+	server := httptest.NewServer(nil)
+	server.Close()
+	return server.URL + "/v1"
 }

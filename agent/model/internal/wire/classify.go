@@ -29,6 +29,9 @@ const inStream = 200
 // rules are tried in order. Words come before statuses, because providers disagree
 // on statuses: spent quota is a 429 at one, a 402 at another and a 400 at a third.
 var rules = []rule{
+	// llama.cpp says 500 of a history that it can never accept, and quotes output that it cannot parse.
+	{model.BadRequest, []int{500}, []string{"failed to parse tool call arguments"}},
+	{model.Server, []int{500}, []string{"failed to parse input"}},
 	{model.Billing, nil, []string{
 		"insufficient_quota", "billing_error", "billing_hard_limit", "credit_balance_exhausted", "spend_limit_",
 		"usage_limit_exceeded", "credit balance is too low", "specified api usage limits", "workspace api usage limits",
@@ -44,18 +47,16 @@ var rules = []rule{
 		"prompt is too long", "model's context length", "exceeds the maximum allowed length",
 		"exceeds the maximum number of tokens", "exceed context limit", "maximum model length",
 	}},
-	{model.ContextOverflow, []int{413}, nil},
+	{model.ContextOverflow, []int{413}, []string{"request_too_large"}},
 	{model.ContentPolicy, []int{400, 403, inStream}, []string{
-		"content_policy", "content_filter", "invalid_prompt", "bio_policy", "requires moderation", "content exists risk",
+		"content_policy", "content_filter", "invalid_prompt", "bio_policy", "requires moderation", "flagged_input", "content exists risk",
 	}},
 	{model.Auth, []int{401, 403}, nil},
 	{model.Auth, []int{400, inStream}, []string{"api_key_invalid", "api key not valid", "invalid_api_key", "authentication_error"}},
 	{model.UnknownModel, []int{400, 404, inStream}, []string{"model_not_found", "not a valid model", "model not exist", "no endpoints found"}},
 	{model.UnknownModel, []int{404}, []string{"model"}},
-	// llama.cpp says 500 of a history that it can never accept.
-	{model.BadRequest, []int{500}, []string{"failed to parse tool call arguments"}},
 	{model.Overload, []int{503, 529}, nil},
-	{model.BadRequest, []int{400, 415, 422}, nil},
+	{model.BadRequest, []int{400, 413, 415, 422}, nil},
 	{model.BadRequest, []int{inStream}, []string{"invalid_request_error"}},
 	{model.Server, nil, nil},
 }
