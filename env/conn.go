@@ -39,7 +39,7 @@ type reply struct {
 	buf    []byte
 }
 
-func newNonce() string { return rand.Text()[:20] }
+func newNonce() string { return rand.Text()[:16] }
 
 func newConn(stream io.ReadWriter) *conn {
 	c := &conn{requests: make(chan string, 64), ended: make(chan struct{})}

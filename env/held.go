@@ -85,31 +85,35 @@ func (h *heldShell) run(ctx context.Context, c call) (capture, error) {
 	if err != nil {
 		return capture{}, err
 	}
-	input := "/dev/null"
+	letters := "-"
 	if c.stdin != "" {
 		put, err := h.stage(ctx, "input", c.stdin)
 		if err != nil {
 			return capture{}, err
 		}
-		code, input = code+put, h.prefix+"input"
+		code, letters = code+put, "i"
+	}
+	if !c.plain {
+		letters += "b"
+	}
+	if c.session {
+		letters += "s"
 	}
 	if len(h.stale) > 0 {
 		code, h.stale = "v_free "+strings.Join(h.stale, " ")+"; "+code, nil
 	}
-	file := shquote.Word(h.prefix + cmp.Or(c.output, "data"))
-	program, session := h.shellFor(c)
-	request := fmt.Sprintf("%s %d pipe%d %s %s %s", file, c.maxOutput, h.pipe, shquote.Word(input), program, session)
-	r := h.ask(fmt.Sprintf("%sv_run %s %d %s", code, file, c.maxOutput, shquote.Word(request)), c.maxOutput)
+	file := cmp.Or(c.output, "data")
+	r := h.ask(fmt.Sprintf("%sv_run %s %d %d %s", code, file, c.maxOutput, h.pipe, letters), c.maxOutput)
 
 	fields, killed, err := h.watch(ctx, r, c.timeout)
 	got, held, ok := parseReply(fields, c.maxOutput)
 	if held || !ok {
 		h.pipe++
 	}
-	got.file, got.timedOut = h.prefix+cmp.Or(c.output, "data"), killed && got.code == 137
-	if c.output != "" && (held || got.size > int64(c.maxOutput)) {
+	got.file, got.timedOut = h.prefix+file, killed && got.code == 137
+	if c.output != "" && (held || got.size > int64(c.maxOutput)) { // the worker empties a short one itself
 		h.free(h.kept.add(got)...)
-	} else {
+	} else if !ok {
 		h.free(got.file)
 	}
 	if err == nil && !ok {

@@ -37,7 +37,13 @@ func probeShell(ctx context.Context, instance Instance) (*perCommandShell, error
 func (p *perCommandShell) file(name string) string { return shquote.Word(p.prefix + name) }
 
 func (p *perCommandShell) run(ctx context.Context, c call) (capture, error) {
-	program, session := p.shellFor(c)
+	program, session := shquote.Word(p.bash), "''"
+	if c.plain {
+		program = "/bin/sh"
+	}
+	if c.session {
+		session = "1"
+	}
 	got, all, err := p.exec(ctx, c, fmt.Sprintf(
 		"printf %s >%s && printf %s >%s && v_shell=%s &&\n\"$v_shell\" -c %s \"${v_shell##*/}\" %s %s <%[4]s",
 		shquote.Format(c.script), p.file("command"), shquote.Format(c.stdin), p.file("input"),

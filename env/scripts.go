@@ -66,15 +66,3 @@ func probe(ctx context.Context, c *conn, workdir, needs, next string) (toolkit, 
 			shquote.Word(workdir), strings.Join(names, " "), strings.ReplaceAll(scripts()["session"], "\n", " ")),
 	}, nil
 }
-
-// shellFor returns the program that runs c, and the session script's second argument.
-func (t toolkit) shellFor(c call) (program, session string) {
-	program, session = shquote.Word(t.bash), "''"
-	if c.plain {
-		program = "/bin/sh"
-	}
-	if c.session {
-		session = "1"
-	}
-	return program, session
-}

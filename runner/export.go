@@ -169,7 +169,7 @@ func (x *exporter) convert(ctx context.Context, record *trajectory.Record) (expo
 	}
 	if x.fitter != nil {
 		if sample.Messages, row.compressed, row.aside = x.fitter.fit(ctx, sample); row.aside != nil {
-			return row, nil
+			return row, ctx.Err()
 		}
 	}
 	var err error

@@ -20,7 +20,7 @@ const (
 	apiChat = "chat"
 
 	openAIURL    = "https://api.openai.com/v1"
-	openAIKeyEnv = "OPENAI_API_KEY" //nolint:gosec // the name of a variable
+	openAIKeyEnv = "OPENAI_API_KEY" // the name of a variable
 
 	// stopGrace is how long a run that is stopping waits for replies that are on their way.
 	stopGrace = 10 * time.Second

@@ -61,7 +61,7 @@ func (r *run) finish(ctx context.Context, e episode) error {
 			return r.writer.Append(record, r.tally.whenDurable(record.Outcome, r.journal))
 		}
 		if ctx.Err() != nil { // it was stopped, which is not its own failure
-			return nil
+			return ctx.Err()
 		}
 		if err := r.writer.Append(record, nil); err != nil {
 			return err

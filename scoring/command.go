@@ -205,7 +205,7 @@ func (g grader) readReward(ctx context.Context, sandbox *env.Sandbox) (value flo
 		return 0, "", err
 	}
 	value, err = strconv.ParseFloat(strings.TrimSpace(string(data)), 64)
-	if err != nil || !(math.Abs(value) <= 1e100) { // beyond that, sums overflow
+	if finite := err == nil && math.Abs(value) <= 1e100; !finite { // beyond that, sums overflow
 		return 0, fmt.Sprintf("no finite number (%s holds %q)", g.rewardFile, text.Line(string(data), 40)), nil
 	}
 	return value, "", nil

@@ -19,7 +19,7 @@ import (
 const (
 	// sourceKey holds the size of the shard that a Parquet file was made from.
 	sourceKey     = "volley.shard_bytes"
-	rowGroupBytes = 16 << 20
+	rowGroupBytes = 8 << 20
 )
 
 // parquetRow is a record under one fixed schema. What has no fixed shape is JSON text.
@@ -45,17 +45,17 @@ type parquetRow struct {
 	Tools      string           `parquet:"tools,dict"`
 	Steps      string           `parquet:"steps"`
 	Task       string           `parquet:"task"`
-	Sandbox    string           `parquet:"sandbox,optional"`
+	Sandbox    *string          `parquet:"sandbox"`
 }
 
 type parquetMessage struct {
 	Role       string        `parquet:"role"`
 	Content    string        `parquet:"content"`
-	Reasoning  string        `parquet:"reasoning,optional"`
+	Reasoning  *string       `parquet:"reasoning"`
 	ToolCalls  []parquetCall `parquet:"tool_calls,list"`
-	ToolCallID string        `parquet:"tool_call_id,optional"`
-	Origin     string        `parquet:"origin,optional"`
-	Native     string        `parquet:"native,optional"`
+	ToolCallID *string       `parquet:"tool_call_id"`
+	Origin     *string       `parquet:"origin"`
+	Native     *string       `parquet:"native"`
 }
 
 type parquetCall struct {
@@ -77,8 +77,8 @@ func newParquetRow(r *Record) parquetRow {
 	}
 	for _, m := range r.Messages {
 		message := parquetMessage{
-			Role: string(m.Role), Content: m.Content, Reasoning: m.Reasoning,
-			ToolCallID: m.ToolCallID, Origin: string(m.Origin), Native: optionalJSON(m.Native),
+			Role: string(m.Role), Content: m.Content, Reasoning: optional(m.Reasoning),
+			ToolCallID: optional(m.ToolCallID), Origin: optional(string(m.Origin)), Native: optionalJSON(m.Native),
 		}
 		for _, c := range m.ToolCalls {
 			call := parquetCall{ID: c.ID, Type: c.Type}
@@ -90,11 +90,19 @@ func newParquetRow(r *Record) parquetRow {
 	return row
 }
 
-func optionalJSON[T any](value *T) string {
-	if value == nil {
-		return ""
+// optional makes nulls by hand. The library's own tag gives some empty strings in a list, and some nulls.
+func optional(s string) *string {
+	if s == "" {
+		return nil
 	}
-	return jsontext.String(value)
+	return &s
+}
+
+func optionalJSON[T any](value *T) *string {
+	if value == nil {
+		return nil
+	}
+	return new(jsontext.String(value))
 }
 
 // WriteParquet gives each shard of finished episodes a Parquet file with the same

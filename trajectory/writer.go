@@ -82,7 +82,7 @@ func MoveAside(dir string) (string, error) {
 	}
 	defer lock.Close()
 	if _, err := Open(dir); err != nil {
-		return "", nil //nolint:nilerr // lockRun has seen that the folder is empty
+		return "", nil // lockRun has seen that the folder is empty
 	}
 	for n := 1; ; n++ {
 		aside := fmt.Sprintf("%s.old-%d", filepath.Clean(dir), n)

@@ -3,6 +3,7 @@ package envtest
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,21 +16,24 @@ import (
 func Run(t *testing.T, backend env.Backend, spec env.Spec) {
 	t.Setenv("ENVTEST_API_KEY", hostSecret)
 	spec.Env = append(spec.Env, "GIVEN=by the job")
-	for _, c := range append(append(commandCases(), fileCases()...), isolationCases()...) {
+	first := start(t, backend, spec)
+	isolated := first.Layout().Isolated
+	for _, c := range slices.Concat(commandCases(), fileCases(), isolationCases()) {
+		if c.isolated && !isolated {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			b := start(t, backend, spec)
-			if c.isolated && !b.Layout().Isolated {
-				t.Skip("only for isolated sandboxes")
-			}
 			if c.isolated {
 				b.proveIsolated()
 			}
 			c.test(b)
 		})
 	}
+	first.must(first.Close())
 }
 
-const hostSecret = "envtest-secret-of-the-host" //nolint:gosec // made up
+const hostSecret = "envtest-secret-of-the-host" // made up
 
 type testCase struct {
 	name     string

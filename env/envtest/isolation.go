@@ -62,7 +62,7 @@ func isolationCases() []testCase {
 			b.want(`echo next`, "next\n", 0)
 		}},
 		{name: "a made-up reply or request counts for nothing", isolated: true, test: func(b *box) {
-			b.want(`exec 2>/dev/null; n=AAAAAAAAAAAAAAAAAAAA; printf "$n<0 0 0 4$n|/$n|fake$n|$n>" >/proc/1/fd/1; echo real; exit 3`, "real\n", 3)
+			b.want(`exec 2>/dev/null; n=AAAAAAAAAAAAAAAA; printf "$n<0 0 0 4$n|/$n|fake$n|$n>" >/proc/1/fd/1; echo real; exit 3`, "real\n", 3)
 			b.run(`printf 'touch /tmp/obeyed\n touch /tmp/obeyed\nhalf a line' >/proc/1/fd/0`)
 			b.want(`[ -e /tmp/obeyed ]`, "", 1)
 		}},

@@ -32,9 +32,9 @@ v_free() {
 }
 
 v_run() {
-	v_file=$1 v_max=$2
+	v_file=$v_prefix$1 v_max=$2
 	v_alive "$v_worker" || v_hire || return
-	printf '%s\n' "$v_nonce $3" >&4
+	printf '%s\n' "$v_nonce $*" >&4
 }
 
 # Only one process may reply: the worker, or this one if the worker is dead.

@@ -14,8 +14,13 @@ trap v_broken EXIT
 # The drain is idle when its cat sleeps, which it does only on an empty pipe.
 v_note_idle() { [ "$v_parent$v_state" = "${v_drain}S" ] && v_idle=1; }
 
+# Takes a nonce, the output's file and limit, the pipe's number, and letters: b for
+# bash, s for the session, i for input. They are short, as read takes a byte at a time.
 v_run() {
-	v_nonce=$1 v_file=$2 v_max=$3 v_pipe=$v_prefix$4 v_input=$5 v_shell=$6
+	v_nonce=$1 v_file=$v_prefix$2 v_max=$3 v_pipe=${v_prefix}pipe$4 v_shell=/bin/sh v_save='' v_input=/dev/null
+	case $5 in *b*) v_shell=${v_bash:-/bin/sh} ;; esac
+	case $5 in *s*) v_save=1 ;; esac
+	case $5 in *i*) v_input=${v_prefix}input ;; esac
 	[ -p "$v_pipe" ] || "$v_mkfifo" "$v_pipe" || exit
 	# Opened for both first, so that neither end waits for the other.
 	# shellcheck disable=SC2094
@@ -29,7 +34,7 @@ v_run() {
 	) <&7 >&5 &
 	v_drain=$!
 	exec 7<&-
-	"$v_setsid" "$v_shell" -c "$v_session" "${v_shell##*/}" "$v_prefix" "$7" <"$v_input" >&8 3>&- 4>&- 5>&- 8>&-
+	"$v_setsid" "$v_shell" -c "$v_session" "${v_shell##*/}" "$v_prefix" "$v_save" <"$v_input" >&8 3>&- 4>&- 5>&- 8>&-
 	v_code=$?
 	exec 8>&-
 
@@ -48,8 +53,9 @@ v_run() {
 	read -r v_line v_size </proc/$$/fdinfo/5 && [ "$v_line" = pos: ] || v_size=''
 	exec 5>&-
 	v_reply $v_code $v_held "$v_size" || exit
+	[ $v_held = 0 ] && [ $v_size -le $v_max ] && [ -f "$v_file" ] && true >"$v_file"
 }
 
 while :; do
-	IFS='' read -r v_request <&4 && eval "v_run $v_request"
+	read -r v_request <&4 && v_run $v_request
 done

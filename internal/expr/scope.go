@@ -59,7 +59,7 @@ func missing(name string, names []string) error {
 func get(args ...any) (any, error) {
 	value, err := fetch(args[0], args[1])
 	if lenient, _ := args[2].(bool); err != nil && lenient {
-		return nil, nil //nolint:nilerr // that is what lenient means
+		return nil, nil
 	}
 	return value, err
 }

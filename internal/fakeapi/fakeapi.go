@@ -170,9 +170,9 @@ func (s *Server) stream(w http.ResponseWriter, request Request, reply Reply, ser
 		fmt.Fprintf(w, `data: {"id":"c%d","model":%q,"choices":[{"index":0,"delta":{%s},"finish_reason":%s}]}`+"\n\n", serial, request.Model, delta, finish)
 	}
 	pieces := func(format, text string) {
-		for piece := range slices.Chunk([]rune(text), 16) {
+		for piece := range slices.Chunk([]rune(text), max(16, len(text)/32)) {
 			send(fmt.Sprintf(format, jsontext.String(string(piece))), "null")
-			output += 4
+			output += int64(len(piece)+3) / 4
 		}
 	}
 	send(`"role":"assistant","content":null`, "null")

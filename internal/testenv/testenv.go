@@ -2,7 +2,6 @@
 package testenv
 
 import (
-	"fmt"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -26,14 +25,7 @@ func Skip(t testing.TB, want string) {
 	if os.Getenv("VOLLEY_TEST_ALL") != "" {
 		t.Fatalf("VOLLEY_TEST_ALL is set, and this test needs %s", want)
 	}
-	skip(t, want)
-}
-
-// skip prints a line of its own, which `make test` picks out of the output.
-func skip(t testing.TB, want string) {
-	t.Helper()
-	fmt.Printf("skipped: %s needs %s\n", t.Name(), want)
-	t.SkipNow()
+	t.Skip("needs", want)
 }
 
 // Docker returns the address of the engine that tests may use. It is never the user's own.
@@ -61,7 +53,7 @@ func Data(t testing.TB, name string) string {
 	t.Helper()
 	dir := os.Getenv("VOLLEY_TEST_DATA")
 	if dir == "" {
-		skip(t, "public data in VOLLEY_TEST_DATA")
+		t.Skip("needs public data in VOLLEY_TEST_DATA")
 	}
 	return filepath.Join(dir, name)
 }

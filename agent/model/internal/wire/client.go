@@ -95,7 +95,7 @@ func (c *Client) tidy(failure *model.Error) *model.Error {
 // body is a response's body under the endpoint's time limits.
 type body struct {
 	client      *Client
-	parent, ctx context.Context //nolint:containedctx // it lives as long as the request
+	parent, ctx context.Context // it lives as long as the request
 	cancel      context.CancelCauseFunc
 	idle, total *time.Timer
 	body        io.ReadCloser
