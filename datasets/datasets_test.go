@@ -104,6 +104,7 @@ func TestBadInputNamesThePlace(t *testing.T) {
 		{"{\"prompt\":\"\xcf\xf0\xe8\xe2\xe5\xf2\"}", Config{}, "save the file as UTF-8"},
 		{good + `{"text":"a"}`, Config{}, "rows.jsonl:2: the row has no prompt"},
 		{`{"data":[{"prompt":"a"}]}`, Config{}, `if the rows are in "data"`},
+		{`{"question":null}`, Config{}, "the row's question is null"},
 		{`{"prompt":" "}`, Config{}, "the prompt is empty"},
 		{`{"messages":[{"from":"human"}]}`, Config{}, `has the role ""`},
 		{`{"messages":[{"role":"user","content":"q"},{"role":"assistant","content":"a"}]}`, Config{}, "ends with the assistant's"},

@@ -110,7 +110,7 @@ func (m *mapping) fill(task *Task) error {
 		return errors.New("the id is empty: give the row one, or build one with dataset.id")
 	}
 	if values[&m.prompt] == nil {
-		return noPrompt(row)
+		return noPrompt(row, m.prompt.columns)
 	}
 	if task.Messages, err = parsePrompt(values[&m.prompt]); err != nil {
 		return err
@@ -122,8 +122,13 @@ func (m *mapping) fill(task *Task) error {
 	return err
 }
 
-func noPrompt(row *expr.Scope) error {
+func noPrompt(row *expr.Scope, columns []string) error {
 	names := row.Names()
+	for _, column := range columns {
+		if string(row.Field(column)) == "null" {
+			return fmt.Errorf("the row's %s is null: fill it in, or remove the row", column)
+		}
+	}
 	cure := `name one with dataset.prompt: "{{ COLUMN }}"`
 	if len(names) == 1 && bytes.HasPrefix(row.Field(names[0]), []byte("[{")) {
 		cure = fmt.Sprintf("if the rows are in %q, make that list the whole file", names[0])

@@ -85,7 +85,11 @@ func (r *run) resume() error {
 	if before == nil {
 		return fmt.Errorf("%s has records but no %s, so this may be another job: restore that file, or name another folder with --out", r.writer.Dir(), jobFile)
 	}
-	if changes := diffJobs(before, r.job); len(changes) > 0 {
+	changes := diffJobs(before, r.job)
+	if len(r.past.finished) == 0 { // there are only replies, and each is used only for the request that it answered
+		changes = slices.DeleteFunc(changes, func(change string) bool { return !strings.HasPrefix(change, "model.") })
+	}
+	if len(changes) > 0 {
 		return fmt.Errorf("%s was started with another job:\n  %s\n%s", r.writer.Dir(), strings.Join(changes, "\n  "), startOver)
 	}
 	if misfit != nil {

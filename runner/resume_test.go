@@ -113,6 +113,17 @@ func TestAJobThatBoughtNothingMayBeCorrected(t *testing.T) {
 	}
 }
 
+func TestABrokenGraderCanBeMendedWithoutPayingAgain(t *testing.T) {
+	f := newFixture(t, "scorers: [{kind: command, run: no-such-tester}]\nattempts: 1", oneRow, play(fakeapi.Run("touch made")))
+	f.mustStop("lacks no-such-tester")
+	if _, err := f.run("model.name=other"); err == nil || errors.Is(err, ErrUnfinished) {
+		t.Errorf("another model would be given these replies: %v", err)
+	}
+	if summary := f.mustRun("scorers.0.run=test -f made"); *summary.Variants[0].Mean != 1 || f.server.Requests() != 2 {
+		t.Errorf("%d requests, and %s", f.server.Requests(), summary.JSON())
+	}
+}
+
 func TestARetryBuysOnlyWhatItMust(t *testing.T) {
 	var rejected atomic.Bool
 	steps := play(fakeapi.Run("pwd"), fakeapi.Run("echo two"))

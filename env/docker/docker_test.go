@@ -53,7 +53,7 @@ func containers(t *testing.T, e *Engine) []container.Summary {
 }
 
 func TestConformance(t *testing.T) {
-	for _, image := range []string{testenv.Debian, testenv.Busybox, testenv.NonRoot} {
+	for _, image := range []string{testenv.Debian, testenv.Busybox, testenv.BashSh, testenv.NonRoot} {
 		t.Run(image, func(t *testing.T) {
 			e := connect(t)
 			envtest.Run(t, e, env.Spec{Image: image, Memory: 1 << 30, CPUs: 2, Processes: 256})

@@ -15,6 +15,7 @@ import (
 const (
 	Debian  = "volley-test:debian"
 	Busybox = "volley-test:busybox"
+	BashSh  = "volley-test:bash-sh"
 	NonRoot = "volley-test:nonroot"
 	NoShell = "volley-test:no-shell"
 )
