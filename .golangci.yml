@@ -81,6 +81,7 @@ linters:
           files: ["!**/agent/model/*/**", "!$test"]
           deny:
             - {pkg: github.com/openai/openai-go, desc: only the API packages use the SDK}
+            - {pkg: github.com/anthropics/anthropic-sdk-go, desc: only the API packages use the SDK}
         parquet:
           files: ["!**/trajectory/**", "!$test"]
           deny:

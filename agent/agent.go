@@ -19,16 +19,32 @@ type Tool interface {
 	Call(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 
-// Agent is a model with tools and limits.
+// A ContextEngine chooses what the model sees of one episode's history. It may add
+// summaries and their steps to the record, and changes nothing that is there.
+type ContextEngine interface {
+	// View returns what the next call should see. With overflowed, the last view was
+	// too long for the model; if no shorter one can be made, it returns nil.
+	View(ctx context.Context, record *trajectory.Record, overflowed bool) (*trajectory.View, error)
+}
+
+// Agent is a model with tools and limits. A limit that is zero does not apply.
 type Agent struct {
-	Model    model.Model
-	Tools    []Tool
-	MaxTurns int // zero for no limit
+	Model   model.Model
+	Tools   []Tool
+	Context ContextEngine               // nil to send the whole history
+	Ready   func(context.Context) error // if set, waits until the tools can be used
+
+	MaxTurns int
 	// Timeout limits the agent's own time: its replies and its tools. Waits, failed
-	// calls and Ready do not count. Zero means no limit.
-	Timeout time.Duration
-	// Ready, if set, waits until the tools can be used.
-	Ready func(context.Context) error
+	// calls, summaries and Ready do not count.
+	Timeout    time.Duration
+	TokenLimit int64   // in and out, over all calls
+	CostLimit  float64 // US dollars
+	MaxRepeats int     // of one failing call
+
+	WrapUp        bool // when the turns run out, ask once more, for an answer without tools
+	Nudges        int  // how often to ask again after an empty reply
+	Continuations int  // how often to ask for the rest of a reply that was cut
 }
 
 // Run carries on the conversation in record.Messages, and adds to the record all
@@ -44,19 +60,18 @@ func (a *Agent) Run(ctx context.Context, record *trajectory.Record) (err error) 
 
 // turn makes one call of the model, and returns a reason if the agent has stopped.
 func (e *episode) turn(ctx context.Context) (trajectory.StopReason, error) {
-	if stop := e.limit(); stop != "" {
-		return stop, nil
+	if limit := e.limit(); limit != "" {
+		return e.wrapUp(ctx, limit)
 	}
-	reply, err := e.ask(ctx)
+	reply, err := e.ask(ctx, false)
 	if err != nil {
 		return stopFor(err)
 	}
 	if len(reply.Message.ToolCalls) == 0 {
-		e.record.Output = reply.Message.Content
 		return e.ending(reply), nil
 	}
 	if err := e.runTools(ctx, reply); err != nil {
 		return stopFor(err)
 	}
-	return "", nil
+	return e.checkRepeats(), nil
 }

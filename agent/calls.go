@@ -24,6 +24,7 @@ func Problem(format string, args ...any) string {
 // runTools runs a reply's calls in order. Each gets a result, even after a failure,
 // so that no record holds a call without one.
 func (e *episode) runTools(ctx context.Context, reply model.Reply) (err error) {
+	e.record.Output, e.partial = "", "" // what was cut off was not the answer after all
 	if e.Ready != nil {
 		err = e.Ready(ctx)
 	}
@@ -35,20 +36,20 @@ func (e *episode) runTools(ctx context.Context, reply model.Reply) (err error) {
 		if err != nil {
 			result = Problem("the sandbox stopped working")
 		}
-		e.record.Messages = append(e.record.Messages,
-			trajectory.Message{Role: trajectory.RoleTool, ToolCallID: call.ID, Content: text.Valid(result)})
+		e.addResult(call, result)
 	}
 	return err
 }
 
+func (e *episode) addResult(call trajectory.ToolCall, result string) {
+	e.record.Messages = append(e.record.Messages, trajectory.Message{Role: trajectory.RoleTool, ToolCallID: call.ID, Content: text.Valid(result)})
+	e.noteResult(call, result)
+}
+
 func (e *episode) runTool(ctx context.Context, call trajectory.ToolCall, finish model.Finish) (string, error) {
-	names := make([]string, len(e.record.Tools))
-	for i, tool := range e.record.Tools {
-		names[i] = tool.Function.Name
-	}
-	i := slices.Index(names, call.Function.Name)
+	i := slices.Index(e.names, call.Function.Name)
 	if i < 0 {
-		return Problem("there is no tool %q: %s", text.Line(call.Function.Name, 80), text.Suggest(call.Function.Name, names)), nil
+		return Problem("there is no tool %q: %s", text.Line(call.Function.Name, 80), text.Suggest(call.Function.Name, e.names)), nil
 	}
 	arguments := json.RawMessage(strings.TrimSpace(call.Function.Arguments))
 	if finish == model.FinishLength && !json.Valid(arguments) {

@@ -1,10 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/volley/volley/agent/model"
@@ -15,79 +14,59 @@ import (
 // episode is the state of one run of an Agent.
 type episode struct {
 	*Agent
+	guards
 	record  *trajectory.Record
+	names   []string // of the tools
 	turns   int
 	spent   time.Duration // the agent's own time
 	callIDs map[string]bool
 	memo    model.Memo
 }
 
+// newEpisode fixes the list of tools, which like the system message stays the same to the byte.
 func newEpisode(a *Agent, record *trajectory.Record) *episode {
+	e := &episode{Agent: a, record: record, callIDs: map[string]bool{}}
 	record.Tools = nil
 	for _, tool := range a.Tools {
-		record.Tools = append(record.Tools, tool.Spec())
+		record.Tools, e.names = append(record.Tools, tool.Spec()), append(e.names, tool.Spec().Function.Name)
 	}
-	return &episode{Agent: a, record: record, callIDs: map[string]bool{}}
-}
-
-func (e *episode) outOfTime() bool { return e.Timeout > 0 && e.spent >= e.Timeout }
-
-// limit returns the limit that forbids another turn, if one does.
-func (e *episode) limit() trajectory.StopReason {
-	switch {
-	case e.outOfTime():
-		return trajectory.StopTimeout
-	case e.MaxTurns > 0 && e.turns >= e.MaxTurns:
-		return trajectory.StopMaxTurns
-	}
-	return ""
+	return e
 }
 
 // ask adds the model's next reply to the record. The time limit never interrupts a
 // call: only its end shows whether the time was the agent's or a failing server's.
-func (e *episode) ask(ctx context.Context) (model.Reply, error) {
+func (e *episode) ask(ctx context.Context, noCalls bool) (model.Reply, error) {
 	r := e.record
-	reply, err := e.Model.Generate(ctx, model.Request{Messages: r.Messages, Tools: r.Tools, Sample: r.Sample, Memo: &e.memo})
-	if err != nil {
-		return reply, err
-	}
-	e.turns++
-	e.spent += time.Duration(reply.Seconds * float64(time.Second))
-	reply.Message.ToolCalls = e.named(reply.Message.ToolCalls)
-	r.Steps = append(r.Steps, trajectory.Step{
-		Role: "agent", Context: []trajectory.Span{{0, len(r.Messages)}}, Message: len(r.Messages),
-		Model: reply.Model, FinishReason: string(reply.Finish), Usage: reply.Usage,
-		Seconds: reply.Seconds, Retries: reply.Retries, Replayed: reply.Replayed,
-	})
-	r.Messages, r.Usage = append(r.Messages, reply.Message), r.Usage.Add(reply.Usage)
-	return reply, nil
-}
-
-// named gives each call an id of its own, by counting, where the server gave none or gave one twice.
-func (e *episode) named(calls []trajectory.ToolCall) []trajectory.ToolCall {
-	calls = slices.Clone(calls)
-	for i := range calls {
-		for n := len(e.callIDs) + 1; calls[i].ID == "" || e.callIDs[calls[i].ID]; n++ {
-			calls[i].ID = fmt.Sprintf("call%05d", n) // nine letters and digits, as some templates demand
+	for overflow := error(nil); ; {
+		view, err := e.view(ctx, overflow != nil)
+		if view == nil {
+			return model.Reply{}, cmp.Or(err, overflow)
 		}
-		e.callIDs[calls[i].ID] = true
+		reply, err := e.Model.Generate(ctx, model.Request{
+			Messages: view.Apply(r.Messages), Tools: r.Tools, NoCalls: noCalls, Session: r.ID, Sample: r.Sample, Memo: &e.memo,
+		})
+		if model.ClassOf(err) == model.ContextOverflow {
+			overflow = err
+			continue
+		} else if err != nil {
+			return model.Reply{}, err
+		}
+		e.turns, e.spent = e.turns+1, e.spent+time.Duration(reply.Seconds*float64(time.Second))
+		step := reply.Step(trajectory.StepAgent, *view)
+		reply.Message.ToolCalls, step.Repaired = e.repair(reply.Message.ToolCalls)
+		r.AddStep(step, reply.Message)
+		return reply, nil
 	}
-	return calls
 }
 
-// ending says why the agent stopped, given a reply that calls no tool.
-func (e *episode) ending(reply model.Reply) trajectory.StopReason {
+func (e *episode) view(ctx context.Context, overflowed bool) (*trajectory.View, error) {
 	switch {
-	case reply.Finish == model.FinishLength:
-		return trajectory.StopMaxTokens
-	case reply.Finish == model.FinishFiltered:
-		return trajectory.StopFiltered
-	case reply.Finish == model.FinishRefusal:
-		return trajectory.StopRefusal
-	case e.outOfTime():
-		return trajectory.StopTimeout
+	case e.Context != nil:
+		return e.Context.View(ctx, e.record, overflowed)
+	case overflowed:
+		return nil, nil
 	}
-	return trajectory.StopAnswer
+	return &trajectory.View{Context: []trajectory.Span{{0, len(e.record.Messages)}}}, nil
 }
 
 // stopFor tells the errors that are the agent's own outcome from those that are failures.

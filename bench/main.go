@@ -1,4 +1,5 @@
 // Command bench times volley beside what it must beat. docs/performance.md has the method.
+// Arguments choose among w1, memory and pacing.
 package main
 
 import (
@@ -22,10 +23,17 @@ func main() {
 	image := flag.String("image", "volley-test:debian", "an image with bash")
 	rounds := flag.Int("rounds", 5, "how often to run each way")
 	flag.Parse()
-	err := errors.New("set VOLLEY_TEST_DOCKER to the engine to load, as `.ci/services env` does")
-	if host := os.Getenv("VOLLEY_TEST_DOCKER"); host != "" {
-		ctx := context.Background()
-		err = errors.Join(w1(ctx, *volley, host, *image, *rounds), memory(ctx, *volley))
+	ctx := context.Background()
+	benchmarks := map[string]func() error{
+		"w1":     func() error { return w1(ctx, *volley, os.Getenv("VOLLEY_TEST_DOCKER"), *image, *rounds) },
+		"memory": func() error { return memory(ctx, *volley) },
+		"pacing": func() error { return pacing(ctx, *volley) },
+	}
+	var err error
+	for _, name := range []string{"w1", "memory", "pacing"} {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), name) {
+			err = errors.Join(err, benchmarks[name]())
+		}
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

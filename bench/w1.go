@@ -21,6 +21,9 @@ const (
 )
 
 func w1(ctx context.Context, binary, host, image string, rounds int) error {
+	if host == "" {
+		return errors.New("set VOLLEY_TEST_DOCKER to the engine to load, as `.ci/services env` does")
+	}
 	fmt.Printf("W1: %d episodes of %d `echo hi` calls, a container each, %d at a time\n", episodes, commands, atOnce)
 	engine, err := client.NewClientWithOpts(client.WithHost(host), client.WithAPIVersionNegotiation())
 	if err != nil {

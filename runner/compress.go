@@ -22,17 +22,18 @@ import (
 type CompressOptions struct {
 	MaxTokens     int // for a row's messages and tools, in the o200k encoding
 	SummaryTokens int // the most for one summary; 500 if zero
-	// Model, BaseURL and APIKeyEnv name the summariser. With no Model, it is the run's own.
-	Model, BaseURL, APIKeyEnv string
-	Timeout                   time.Duration // for one summary, with its retries; 5 minutes if zero
-	Concurrency               int           // 16 if zero
+	// These name the summariser. With no Model, it is the run's own.
+	Model, Provider, BaseURL, APIKeyEnv string
+	Timeout                             time.Duration // for one summary, with its retries; 5 minutes if zero
+	Concurrency                         int           // 16 if zero
 }
 
 // fitter compresses rows. A nil one, for a plain export, has nothing to report.
 type fitter struct {
-	options  CompressOptions
-	provider *provider
-	absent   error // why there is no provider
+	options CompressOptions
+	models  models
+	model   model.Model
+	absent  error // why there is no model
 
 	mu     sync.Mutex
 	paid   trajectory.Usage
@@ -45,18 +46,10 @@ func newFitter(dir string, options CompressOptions) (*fitter, error) {
 	if options.MaxTokens <= 0 || options.SummaryTokens < 0 || options.Concurrency < 0 || options.Timeout < 0 {
 		return nil, errors.New("--max-tokens must be more than 0, and no limit may be negative: try --max-tokens 8000")
 	}
-	config := NewJob().Model
-	if job, _ := storedJob(dir); job != nil && options.Model == "" {
-		config.Name, config.API = job.Model.Name, job.Model.API
-		if options.BaseURL == "" { // its key is for its own server only
-			config.BaseURL, config.APIKeyEnv = job.Model.BaseURL, job.Model.APIKeyEnv
-		}
-	}
-	config.Name, config.BaseURL = cmp.Or(options.Model, config.Name), cmp.Or(options.BaseURL, config.BaseURL)
-	config.APIKeyEnv, config.Tries = cmp.Or(options.APIKeyEnv, config.APIKeyEnv), 3
+	config := summariserConfig(dir, options)
 	f := &fitter{options: options, absent: errors.New("the run had no model, so name one to write summaries with --model")}
-	if config.Name != "" {
-		f.provider, f.absent = connect(&config, 0)
+	if f.models.log = func(string, ...any) {}; config.Name != "" {
+		f.model, f.absent = f.models.build(&config, "model", false)
 	}
 	if options.Model != "" { // the run's own model is needed only if some row is too long
 		return f, f.absent
@@ -64,8 +57,26 @@ func newFitter(dir string, options CompressOptions) (*fitter, error) {
 	return f, nil
 }
 
+// summariserConfig names the run's own summariser, as far as options name no other.
+func summariserConfig(dir string, options CompressOptions) ModelConfig {
+	config := NewJob().Model
+	if job, _ := storedJob(dir); job != nil && options.Model == "" {
+		own := cmp.Or(job.Agent.SummaryModel, &job.Model)
+		config.Name, config.Prices = own.Name, own.Prices
+		if options.BaseURL == "" && options.Provider == "" { // its key is for its own server only
+			config = config.under(own)
+		}
+	}
+	config.Name, config.Tries = cmp.Or(options.Model, config.Name), 3
+	config.Provider, config.BaseURL = cmp.Or(options.Provider, config.Provider), cmp.Or(options.BaseURL, config.BaseURL)
+	if options.APIKeyEnv != "" {
+		config.APIKeyEnv = splitCommas(options.APIKeyEnv)
+	}
+	return config
+}
+
 func (f *fitter) fit(ctx context.Context, sample format.Sample) ([]trajectory.Message, bool, error) {
-	c := compress.Compressor{Counter: tokens.Counter{}, Summariser: summarise.With(f), SummaryTokens: f.options.SummaryTokens}
+	c := compress.Compressor{Counter: tokens.Counter{}, Summariser: summarise.With(summarise.Strict(f)), SummaryTokens: f.options.SummaryTokens}
 	tools := tokens.Tools(sample.Tools)
 	messages, changed, err := c.Fit(ctx, sample.Messages, f.options.MaxTokens-tools)
 	switch {
@@ -90,15 +101,14 @@ func (f *fitter) Generate(ctx context.Context, request model.Request) (model.Rep
 	timeout := cmp.Or(f.options.Timeout, 5*time.Minute)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	reply, err := f.provider.Generate(limited, request)
+	reply, err := f.model.Generate(limited, request)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		err = fmt.Errorf("the model had not answered after %v", timeout)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.paid = f.paid.Add(reply.Usage); model.ClassOf(err).Fatal() {
-		f.fatal = f.provider.explain(err)
-		err = f.fatal
+		f.fatal = errors.New(err.Error()) // rows share it, and a provider's error is added to on its way up
 	}
 	return reply, err
 }
@@ -126,6 +136,6 @@ func (f *fitter) failure() error {
 
 func (f *fitter) close() {
 	if f != nil {
-		f.provider.close()
+		f.models.close()
 	}
 }

@@ -45,9 +45,11 @@ func Doctor(ctx context.Context, job *Job, report func(Finding)) error {
 		return cmp.Or(problems...)
 	}
 	rows := note("dataset", r.check(ctx), func() string { return text.Count(len(r.plan.hashes), "task") + " in " + job.Dataset.Path })
-	if note("key", r.prepareModel(), r.describeKey) && r.provider != nil {
-		detail, err := r.provider.probe(ctx)
-		note("endpoint", err, func() string { return detail })
+	if note("key", r.prepareModel(), r.describeKeys) {
+		for _, m := range r.models.members {
+			detail, err := m.probe(ctx)
+			note("endpoint", err, func() string { return detail })
+		}
 	}
 	if rows && r.plan.needsSandbox {
 		note("sandbox", r.chooseBackend(ctx, ""), func() string { return strings.TrimSpace(r.job.Sandbox.Kind + " " + r.job.Sandbox.Image) })
@@ -55,32 +57,34 @@ func Doctor(ctx context.Context, job *Job, report func(Finding)) error {
 	return cmp.Or(problems...)
 }
 
-func (r *run) describeKey() string {
-	switch variable := r.job.Model.APIKeyEnv; {
-	case r.provider == nil:
-		return "none is needed"
-	case os.Getenv(variable) == "":
-		return "none will be sent"
-	default:
-		return variable + " is set"
+func (r *run) describeKeys() string {
+	var parts []string
+	for _, m := range r.models.members {
+		if m.hasKey {
+			parts = append(parts, fmt.Sprintf("%s in %s for %s", text.Count(len(m.clients), "key"), strings.Join(m.config.APIKeyEnv, ", "), m.config.Name))
+		}
 	}
+	return cmp.Or(strings.Join(parts, "; "), "none will be sent")
 }
 
-// probe asks the endpoint for its list of models, which is free.
-func (p *provider) probe(ctx context.Context) (string, error) {
+// probe asks the endpoint for its list of models, which is free, with each key.
+func (m *member) probe(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	names, err := p.api.Models(ctx)
-	switch failure, _ := errors.AsType[*model.Error](err); {
-	case failure != nil && failure.Class == model.Auth:
-		return "", p.explain(err)
-	case err != nil:
-		return "", unfinished(p.explain(err))
-	case slices.Contains(names, p.config.Name):
-		return p.config.BaseURL + " serves " + p.config.Name, nil
+	var names []string
+	for _, c := range m.clients {
+		var err error
+		if names, err = c.Models(ctx); model.ClassOf(err) == model.Auth {
+			return "", m.explain(err)
+		} else if err != nil {
+			return "", unfinished(m.explain(err))
+		}
+	}
+	if slices.Contains(names, m.config.Name) {
+		return fmt.Sprintf("%s serves %s; the API is %s", m.config.BaseURL, m.config.Name, m.config.API), nil
 	}
 	// Some servers answer to any name, and some list only part of what they have.
-	return fmt.Sprintf("%s answers, but does not list %s: %s", p.config.BaseURL, p.config.Name, text.Suggest(p.config.Name, names)), nil
+	return fmt.Sprintf("%s answers, but does not list %s: %s", m.config.BaseURL, m.config.Name, text.Suggest(m.config.Name, names)), nil
 }
 
 // DoctorMachine reports what this machine offers to any job.
@@ -99,18 +103,25 @@ func DoctorMachine(ctx context.Context, report func(Finding)) {
 	}
 	report(Finding{Subject: "namespaces", Detail: "they work, for sandboxes without Docker", Problem: err})
 
-	key := Finding{Subject: "key", Detail: openAIKeyEnv + " is set"}
-	if os.Getenv(openAIKeyEnv) == "" {
-		key.Problem = errors.New(openAIKeyEnv + " is not set: export it to use OpenAI. A local server needs no key")
+	var set []string
+	for _, p := range presets {
+		if os.Getenv(p.keyEnv) != "" {
+			set = append(set, p.keyEnv)
+		}
+	}
+	key := Finding{Subject: "key", Detail: "set: " + strings.Join(set, ", ")}
+	if len(set) == 0 {
+		key.Problem = errors.New("no provider's key is set: export one, such as OPENAI_API_KEY. A local server needs none")
 	}
 	report(key)
-	if address := os.Getenv("OPENAI_BASE_URL"); address != "" {
+	if os.Getenv("OPENAI_BASE_URL") != "" {
+		var b models
+		defer b.close()
 		config := NewJob().Model
 		config.Name = "any"
-		p, err := connect(&config, 0)
+		m, err := b.connect(&config, true)
 		if err == nil {
-			defer p.close()
-			_, err = p.probe(ctx)
+			_, err = m.probe(ctx)
 		}
 		report(Finding{Subject: "endpoint", Detail: "OPENAI_BASE_URL answers", Problem: err})
 	}

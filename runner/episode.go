@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/volley/volley/agent"
+	"github.com/volley/volley/agent/compact"
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/agent/model/script"
 	"github.com/volley/volley/agent/tools"
@@ -71,7 +73,7 @@ func (r *run) attempt(ctx context.Context, e episode, number int) (*trajectory.R
 	if system := r.job.Agent.System; system != "" {
 		record.Messages = append(record.Messages, trajectory.Message{Role: trajectory.RoleSystem, Content: system})
 	}
-	record.Messages = append(record.Messages, e.task.Messages...)
+	record.Messages = append(record.Messages, r.prompt(e.task)...)
 
 	w := r.startWorkspace(ctx, e.task, e.id)
 	err := r.play(ctx, e, w, record)
@@ -88,6 +90,16 @@ func (r *run) attempt(ctx context.Context, e episode, number int) (*trajectory.R
 	record.Status, record.Usage = record.StopReason.Status(), r.journal.Paid(e.id)
 	record.Seconds = time.Since(start).Round(time.Millisecond).Seconds()
 	return record, err
+}
+
+// prompt returns a task's messages, with the job's prefill after any system message of the task's own.
+func (r *run) prompt(task *datasets.Task) []trajectory.Message {
+	at := slices.IndexFunc(task.Messages, func(m trajectory.Message) bool { return m.Role != trajectory.RoleSystem })
+	var prefill []trajectory.Message
+	for _, m := range r.job.Model.Prefill {
+		prefill = append(prefill, trajectory.Message{Role: m.Role, Content: m.Content, Origin: trajectory.OriginPrefill})
+	}
+	return slices.Concat(task.Messages[:at], prefill, task.Messages[at:])
 }
 
 // play lets the agent act, and scores what it did. Its error is always a fault.
@@ -114,7 +126,10 @@ func (r *run) play(ctx context.Context, e episode, w *workspace, record *traject
 
 func (r *run) playLoop(ctx context.Context, e episode, w *workspace, record *trajectory.Record) (err error) {
 	config := &r.job.Agent
-	a := agent.Agent{MaxTurns: config.MaxTurns, Timeout: config.Timeout}
+	a := agent.Agent{
+		MaxTurns: config.MaxTurns, Timeout: config.Timeout, TokenLimit: config.TokenLimit, CostLimit: config.CostLimit,
+		MaxRepeats: config.MaxRepeats, WrapUp: config.WrapUp, Nudges: config.Nudges, Continuations: config.Continuations,
+	}
 	a.Tools, err = tools.New(tools.Workspace{Sandbox: w.get, MaxOutput: int(config.MaxToolOutput), CommandTimeout: config.CommandTimeout}, config.Toolsets...)
 	if err != nil {
 		return err
@@ -122,10 +137,15 @@ func (r *run) playLoop(ctx context.Context, e episode, w *workspace, record *tra
 	if len(a.Tools) > 0 {
 		a.Ready = w.wait
 	}
-	if r.script == nil {
-		a.Model = model.Journaled(r.provider, r.journal, e.id, "agent")
-	} else if a.Model, err = r.script.For(e.task.ID); err != nil {
-		return err
+	if r.script != nil {
+		if a.Model, err = r.script.For(e.task.ID); err != nil {
+			return err
+		}
+		return a.Run(ctx, record)
+	}
+	a.Model = model.Journaled(r.model, r.journal, e.id, trajectory.StepAgent)
+	if config.Compaction {
+		a.Context = &compact.Engine{Window: r.job.Model.ContextWindow, Summariser: model.Journaled(r.summariser, r.journal, e.id, trajectory.StepSummary)}
 	}
 	return a.Run(ctx, record)
 }

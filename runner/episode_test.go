@@ -26,10 +26,10 @@ func TestEndings(t *testing.T) {
 		want, lastSaw string
 	}{
 		"an answer":               {play(made), "", "completed answer 1", `"exit_code":0`},
-		"out of turns":            {play(made, fakeapi.Run("echo 2"), fakeapi.Run("echo 3")), "agent.max_turns=2", "truncated max_turns 1", `"2\n"`},
+		"out of turns":            {play(made, fakeapi.Run("true"), fakeapi.Run("rm made")), "agent.max_turns=2", "truncated max_turns 1", "no turns left"},
 		"right, then out of time": {play(fakeapi.Run("touch made; sleep 600")), "agent.timeout=2s", "truncated timeout 1", "the time limit was reached"},
 		"out of context":          {play(made, overflow), "", "truncated context 1", ""},
-		"a cut answer":            {play(fakeapi.Reply{Content: "so", Finish: "length"}), "", "truncated max_tokens 0", ""},
+		"a cut answer":            {play(fakeapi.Reply{Content: "so", Finish: "length"}), "agent.continuations=0", "truncated max_tokens 0", ""},
 		"filtered":                {play(fakeapi.Reply{Finish: "content_filter"}), "", "completed content_filter 0", ""},
 		"an unknown tool":         {play(fakeapi.Call("sh", `{}`)), "", "completed answer 0", `there is no tool \"sh\"`},
 		"malformed arguments":     {play(fakeapi.Call("terminal", `{bad}`)), "", "completed answer 0", "must be one JSON object"},
@@ -113,8 +113,8 @@ func TestAPanicIsOneEpisodesError(t *testing.T) {
 	r := newRun(job, Options{Out: f.path("run")})
 	defer r.close()
 	testenv.Must(t, r.prepare(t.Context()))
-	sound := r.provider.Model
-	r.provider.Model = model.Func(func(ctx context.Context, request model.Request) (model.Reply, error) {
+	sound := r.model
+	r.model = model.Func(func(ctx context.Context, request model.Request) (model.Reply, error) {
 		if request.Messages[0].Content == "p1" {
 			panic("boom")
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -161,7 +162,9 @@ func (x *exporter) convert(ctx context.Context, record *trajectory.Record) (expo
 	if selected, err := x.selects(record); !selected {
 		return row, err
 	}
-	sample := format.Sample{Messages: record.Messages, Tools: record.Tools}
+	// An episode that was compacted is exported whole, so its summaries stand for nothing.
+	whole := slices.DeleteFunc(record.Messages, func(m trajectory.Message) bool { return m.Origin == trajectory.OriginSummary })
+	sample := format.Sample{Messages: whole, Tools: record.Tools}
 	if x.Metadata {
 		sample.Metadata = &format.Metadata{
 			ID: record.ID, TaskID: record.TaskID, Sample: record.Sample, Model: record.Model, Status: string(record.Status), Reward: record.Reward,

@@ -27,31 +27,10 @@ type Job struct {
 	Samples       int              `yaml:"samples"`
 	Attempts      int              `yaml:"attempts"`
 	MaxErrors     int              `yaml:"max_errors"`
+	MaxCost       float64          `yaml:"max_cost,omitempty"`
 	Concurrency   int              `yaml:"concurrency"`
 
 	source *strictyaml.Document // for saying where a bad value was given
-}
-
-// ModelConfig is the model section of a job.
-type ModelConfig struct {
-	Name      string `yaml:"name,omitempty"`
-	BaseURL   string `yaml:"base_url,omitempty"`
-	APIKeyEnv string `yaml:"api_key_env,omitempty"`
-	API       string `yaml:"api,omitempty"`
-
-	Script       string `yaml:"script,omitempty"`
-	ScriptDigest string `yaml:"script_digest,omitempty"` // filled in by a run
-
-	Temperature *float64        `yaml:"temperature,omitempty"`
-	TopP        *float64        `yaml:"top_p,omitempty"`
-	MaxTokens   int             `yaml:"max_tokens,omitempty"`
-	Seed        *int64          `yaml:"seed,omitempty"`
-	ExtraBody   map[string]JSON `yaml:"extra_body,omitempty"`
-
-	Tries       int           `yaml:"tries"`
-	Backoff     time.Duration `yaml:"backoff"`
-	IdleTimeout time.Duration `yaml:"idle_timeout"`
-	Timeout     time.Duration `yaml:"timeout"`
 }
 
 // AgentConfig is the agent section of a job.
@@ -63,6 +42,15 @@ type AgentConfig struct {
 	Timeout        time.Duration `yaml:"timeout"`
 	CommandTimeout time.Duration `yaml:"command_timeout"`
 	MaxToolOutput  Size          `yaml:"max_tool_output"`
+
+	TokenLimit    int64        `yaml:"token_limit,omitempty"`
+	CostLimit     float64      `yaml:"cost_limit,omitempty"`
+	MaxRepeats    int          `yaml:"max_repeats"`
+	WrapUp        bool         `yaml:"wrap_up"`
+	Nudges        int          `yaml:"nudges"`
+	Continuations int          `yaml:"continuations"`
+	Compaction    bool         `yaml:"compaction"`
+	SummaryModel  *ModelConfig `yaml:"summary_model,omitempty"`
 }
 
 // SandboxConfig is the sandbox section of a job.
@@ -98,10 +86,11 @@ const defaultImage = "python:3.12-slim"
 // NewJob returns a job that has every default, and no dataset or model.
 func NewJob() *Job {
 	return &Job{
-		Model: ModelConfig{Tries: 6, Backoff: time.Second, IdleTimeout: 10 * time.Minute, Timeout: time.Hour},
+		Model: ModelConfig{Tries: 6, Backoff: time.Second, IdleTimeout: 10 * time.Minute, Timeout: time.Hour, OutageTimeout: 10 * time.Minute},
 		Agent: AgentConfig{
 			Kind: agentLoop, Toolsets: []string{"terminal", "file"}, MaxTurns: 30,
 			Timeout: 30 * time.Minute, CommandTimeout: 3 * time.Minute, MaxToolOutput: 32 << 10,
+			MaxRepeats: 5, WrapUp: true, Nudges: 1, Continuations: 2, Compaction: true,
 		},
 		Sandbox:       SandboxConfig{Kind: sandboxAuto, Memory: 2 << 30, CPUs: 2, Processes: 1024, SetupTimeout: 10 * time.Minute},
 		PassThreshold: 1, Samples: 1, Attempts: 3, Concurrency: 32,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,7 +38,7 @@ func LoadJob(path string, overrides ...Override) (*Job, error) {
 	for _, given := range overrides {
 		given.Origin = cmp.Or(given.Origin, given.Key)
 		origins[given.Origin] = true
-		for _, o := range implied(given) {
+		for _, o := range implied(given, job.source) {
 			if err := job.source.Set(o.Key, o.Value, given.Origin); err != nil {
 				return nil, err
 			}
@@ -76,15 +77,39 @@ func readJobFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// implied returns an override together with what it means for other keys.
-func implied(o Override) []Override {
-	switch o.Key {
+// implied returns an override together with what it means for the file's other keys.
+func implied(o Override, job *strictyaml.Document) []Override {
+	var outdated []string
+	switch was := job.Get(o.Key); o.Key {
 	case "model.name": // a real model takes the place of scripted replies
-		return []Override{o, {Key: "model.script", Value: "null"}, {Key: "model.script_digest", Value: "null"}}
+		if outdated = []string{"model.script", "model.script_digest"}; was != "" && was != o.Value {
+			outdated = append(outdated, "model.prices", "model.context_window")
+		}
+	case "model.provider":
+		if was != o.Value {
+			outdated = []string{"model.base_url", "model.api", "model.api_key_env", "model.headers"}
+		}
+	case "model.base_url": // the file's key was meant for the file's server
+		if was != "" && hostOf(was) != hostOf(o.Value) {
+			outdated = []string{"model.api_key_env", "model.headers"}
+		}
 	case "sandbox.image": // it is for all rows, even those that name their own
 		return []Override{o, {Key: "dataset.image", Value: o.Value}, {Key: "sandbox.image_digest", Value: "null"}}
 	}
-	return []Override{o}
+	var all []Override
+	for _, key := range outdated {
+		if job.FromFile(key) {
+			all = append(all, Override{Key: key, Value: "null"})
+		}
+	}
+	return append(all, o)
+}
+
+func hostOf(address string) string {
+	if parsed, err := url.Parse(address); err == nil {
+		return parsed.Hostname()
+	}
+	return ""
 }
 
 // stem returns a file's name without its extensions.

@@ -2,117 +2,225 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/volley/volley/agent/model"
+	"github.com/volley/volley/agent/model/anthropic"
 	"github.com/volley/volley/agent/model/chat"
+	"github.com/volley/volley/agent/model/responses"
+	"github.com/volley/volley/agent/model/textcalls"
+	"github.com/volley/volley/trajectory"
 )
 
-const (
-	apiChat = "chat"
+// stopGrace is how long a run that is stopping waits for replies that are on their way.
+const stopGrace = 10 * time.Second
 
-	openAIURL    = "https://api.openai.com/v1"
-	openAIKeyEnv = "OPENAI_API_KEY" // the name of a variable
-
-	// stopGrace is how long a run that is stopping waits for replies that are on their way.
-	stopGrace = 10 * time.Second
-)
-
-// provider is a model that is ready to call.
-type provider struct {
+// client is a model behind one API, with one key.
+type client interface {
 	model.Model
-	config *ModelConfig
-	api    *chat.Model
+	Models(ctx context.Context) ([]string, error)
+	Close()
 }
 
-// connect fills in what config leaves to defaults, and finds its key. It sends nothing.
-func connect(config *ModelConfig, grace time.Duration) (*provider, error) {
-	if config.Name == "" {
-		return nil, errors.New("model.name is missing: give --model NAME, or try the tasks without a model with --agent oracle")
+// models builds a job's models from their wrappers. Building sends nothing.
+type models struct {
+	log    func(format string, args ...any)
+	meter  func(model.Model) model.Model // sees each try; may be nil
+	grace  time.Duration
+	capped bool // the job has a limit on cost
+
+	members []*member
+	pacers  map[string]*model.Pacer
+}
+
+// member is one model at one endpoint.
+type member struct {
+	config  *ModelConfig
+	clients []client
+	hasKey  bool
+}
+
+// chain returns a model with its fallbacks, and fills in what config leaves to defaults.
+func (b *models) chain(config *ModelConfig) (model.Model, error) {
+	first, err := b.build(config, "model", len(config.Fallback) > 0)
+	if err != nil || len(config.Fallback) == 0 {
+		return first, err
 	}
-	ownURL := strings.TrimRight(cmp.Or(os.Getenv("OPENAI_BASE_URL"), openAIURL), "/")
-	config.API = cmp.Or(config.API, apiChat)
-	config.BaseURL = strings.TrimSuffix(strings.TrimRight(cmp.Or(config.BaseURL, ownURL), "/"), "/chat/completions")
-	address, err := url.Parse(config.BaseURL)
-	switch {
-	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
-		return nil, errors.New("model.base_url must be a URL such as http://localhost:8000/v1")
-	case address.User != nil || address.RawQuery != "":
-		return nil, errors.New("model.base_url may hold no password or query, since it is stored: put the key in a variable, and name that in model.api_key_env")
+	all := []model.Model{first}
+	config.Fallback = slices.Clone(config.Fallback)
+	for i := range config.Fallback {
+		config.Fallback[i] = config.Fallback[i].under(config)
+		next, err := b.build(&config.Fallback[i], fmt.Sprint("model.fallback.", i), i < len(config.Fallback)-1)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, next)
 	}
-	// OpenAI's key goes only where OpenAI's own tools would send it, unless the job says otherwise.
-	if config.APIKeyEnv == "" && (config.BaseURL == ownURL || config.BaseURL == openAIURL) {
-		config.APIKeyEnv = openAIKeyEnv
+	return model.Fallback(all, func(line string) { b.log("%s", line) }), nil
+}
+
+// build is the one place that says in which order the wrappers go. section is for messages.
+func (b *models) build(config *ModelConfig, section string, bypass bool) (model.Model, error) {
+	m, err := b.connect(config, section == "model")
+	if err != nil {
+		return nil, fmt.Errorf("%s.%w", section, err)
 	}
-	key, err := findKey(config.APIKeyEnv, address)
+	log := func(line string) { b.log("%s at %s: %s", config.Name, config.BaseURL, line) }
+	var byKey []model.Model
+	for _, c := range m.clients {
+		try := model.Priced(c, config.Prices)
+		if config.ToolParser != "" {
+			if try, err = textcalls.Parsed(try, config.ToolParser); err != nil {
+				return nil, err
+			}
+		}
+		if b.meter != nil {
+			try = b.meter(try)
+		}
+		byKey = append(byKey, model.Linger(try, b.grace))
+	}
+	// Limits are a model's and an account's, so those who have both in common share a pacer.
+	shared := fmt.Sprint(config.BaseURL, config.Name, config.APIKeyEnv, bypass)
+	if b.pacers[shared] == nil {
+		b.pacers[shared] = model.NewPacer(model.Pace{
+			RequestsPerMinute: config.RequestsPerMinute, TokensPerMinute: config.TokensPerMinute,
+			Backoff: config.Backoff, Patience: config.OutageTimeout, Bypass: bypass, Log: log,
+		})
+	}
+	whole := model.Retry(b.pacers[shared].Wrap(model.KeyPool(byKey, config.Backoff, log)), config.Tries, config.Backoff)
+	return model.Func(func(ctx context.Context, request model.Request) (model.Reply, error) {
+		reply, err := whole.Generate(ctx, request)
+		if model.ClassOf(err).Fatal() {
+			err = m.explain(err)
+		}
+		return reply, blameOutputCap(err, request, config.MaxTokens)
+	}), nil
+}
+
+// blameOutputCap turns an overflow into the job's own fault if the output cap, which some
+// servers count against the window, left no room even for a prompt that is smaller than it.
+// As the agent's limit, that would score every episode 0.
+func blameOutputCap(err error, request model.Request, limit int) error {
+	failure, ok := errors.AsType[*model.Error](err)
+	if !ok || failure.Class != model.ContextOverflow || !regexp.MustCompile(`max_(new_|completion_)?tokens|completion|output`).MatchString(failure.Message) {
+		return err
+	}
+	size := 0
+	for _, m := range request.Messages {
+		if size += m.Size(); m.Role == trajectory.RoleAssistant && m.Origin == "" || size/4 >= limit {
+			return err
+		}
+	}
+	failure.Class = model.BadRequest
+	return fmt.Errorf("%w: lower model.max_tokens", err)
+}
+
+// connect makes a client for each of a model's keys. An error starts with a key of config.
+func (b *models) connect(config *ModelConfig, main bool) (*member, error) {
+	var c checker
+	if c.oneOf("provider", cmp.Or(config.Provider, string(model.OpenAI)), presetNames()...); c.err != nil {
+		return nil, c.err
+	}
+	if err := cmp.Or(config.resolve(), config.validate(main, b.capped)); err != nil {
+		return nil, err
+	}
+	keys, err := config.keys()
 	if err != nil {
 		return nil, err
 	}
-	endpoint := model.Endpoint{
-		Model: config.Name, BaseURL: config.BaseURL, Key: key, IdleTimeout: config.IdleTimeout, Timeout: config.Timeout,
-		Temperature: config.Temperature, TopP: config.TopP, MaxTokens: config.MaxTokens, Seed: config.Seed,
-		ExtraBody: map[string]json.RawMessage{},
+	endpoint, err := config.endpoint(keys)
+	if err != nil {
+		return nil, err
 	}
-	for name, value := range config.ExtraBody {
-		endpoint.ExtraBody[name] = json.RawMessage(cmp.Or(value, "null"))
+	m := &member{config: config, hasKey: len(keys) > 0}
+	if !m.hasKey {
+		keys = []string{""}
 	}
-	api := chat.New(endpoint)
-	return &provider{model.Retry(model.Linger(api, grace), config.Tries, config.Backoff), config, api}, nil
+	for _, endpoint.Key = range keys {
+		switch config.API {
+		case apiResponses:
+			m.clients = append(m.clients, responses.New(endpoint))
+		case apiAnthropic:
+			m.clients = append(m.clients, anthropic.New(endpoint))
+		default:
+			m.clients = append(m.clients, chat.New(endpoint))
+		}
+	}
+	if b.members = append(b.members, m); b.pacers == nil {
+		b.pacers = map[string]*model.Pacer{}
+	}
+	return m, nil
 }
 
-func (p *provider) close() {
-	if p != nil {
-		_ = p.api.Close()
+func (b *models) close() {
+	for _, m := range b.members {
+		for _, c := range m.clients {
+			c.Close()
+		}
 	}
 }
 
-func findKey(variable string, address *url.URL) (string, error) {
-	if variable == "" {
-		return "", nil
+// keys reads the key variables, each of which may hold several keys with commas between.
+func (m *ModelConfig) keys() (keys []string, err error) {
+	for _, variable := range m.APIKeyEnv {
+		found := splitCommas(os.Getenv(variable))
+		switch {
+		case strings.ContainsFunc(strings.Join(found, ""), func(r rune) bool { return r < ' ' || r > '~' }):
+			return nil, fmt.Errorf("api_key_env: the key in %s holds a line break or another odd character: set it again", variable)
+		case len(found) == 0 && !keyOptional(variable, m.BaseURL):
+			return nil, fmt.Errorf("api_key_env: %s needs a key, and %s is not set: export %[2]s=..., or name another server with --base-url", m.BaseURL, variable)
+		}
+		keys = append(keys, found...)
 	}
-	// The value is not shown, as it may be the key itself.
-	if !regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`).MatchString(variable) {
-		return "", errors.New("model.api_key_env must be the name of a variable that holds the key, not the key")
-	}
-	key := strings.TrimSpace(os.Getenv(variable))
-	switch {
-	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return "", fmt.Errorf("the key in %s holds a line break or another odd character: set it again", variable)
-	case key == "" && (variable != openAIKeyEnv || !isLocal(address)):
-		return "", fmt.Errorf("%s needs a key, and %s is not set: export %[2]s=..., or name another server with --base-url", address.Host, variable)
-	}
-	return key, nil
+	return keys, nil
 }
 
-// isLocal reports whether a server is on this machine or its own network, where keys are optional.
-func isLocal(address *url.URL) bool {
-	host := address.Hostname()
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.IsLoopback() || ip.IsPrivate() || ip.IsUnspecified()
+func (m *ModelConfig) endpoint(keys []string) (e model.Endpoint, err error) {
+	e = model.Endpoint{
+		Provider: model.Provider(m.Provider), Model: m.Name, BaseURL: m.BaseURL, Secrets: slices.Clone(keys), Headers: map[string]string{},
+		IdleTimeout: m.IdleTimeout, Timeout: m.Timeout, Temperature: m.Temperature, TopP: m.TopP, MaxTokens: m.MaxTokens, Seed: m.Seed,
+		Stop: m.Stop, ReasoningEffort: m.ReasoningEffort, NoCache: m.Cache != nil && !*m.Cache, ExtraBody: map[string]json.RawMessage{},
 	}
-	return address.Scheme == "http" || host == "localhost"
+	if m.Routing != "" {
+		e.ExtraBody["provider"] = json.RawMessage(m.Routing)
+	}
+	for name, value := range m.ExtraBody {
+		e.ExtraBody[name] = json.RawMessage(cmp.Or(value, "null"))
+	}
+	for name, value := range m.Headers {
+		e.Headers[name] = regexp.MustCompile(`\$\{\w+\}`).ReplaceAllStringFunc(value, func(reference string) string {
+			secret := strings.TrimSpace(os.Getenv(reference[2 : len(reference)-1]))
+			if e.Secrets = append(e.Secrets, secret); secret == "" {
+				err = fmt.Errorf("headers.%s needs %s, which is not set: export it", name, reference)
+			}
+			return secret
+		})
+	}
+	return e, err
 }
 
 // explain adds the cure to a failure that stops a run.
-func (p *provider) explain(err error) error {
-	cure := "check that the server is running, and that model.base_url is right: it usually ends in /v1"
+func (m *member) explain(err error) error {
+	cure := "check that the server is running, and that base_url is right: it usually ends in /v1"
 	switch class := model.ClassOf(err); {
-	case class == model.Auth && (p.config.APIKeyEnv == "" || os.Getenv(p.config.APIKeyEnv) == ""):
+	case class == model.Auth && !m.hasKey:
 		cure = "no key was sent: put it in a variable, and name that with --api-key-env"
 	case class == model.Auth:
-		cure = "check the key in " + p.config.APIKeyEnv
+		cure = "check the key in " + strings.Join(m.config.APIKeyEnv, ", ")
 	case class == model.UnknownModel:
-		cure = "check model.name: `volley doctor` lists what the server has"
+		cure = "check the model's name: `volley doctor` lists what the server has"
 	case class == model.Billing:
 		cure = "add credit, or raise the limit"
+	case class == model.Down && !model.NoAPI(err):
+		cure = "wait until it is back, or add a model.fallback"
 	}
-	return fmt.Errorf("%s: %w\n%s", p.config.BaseURL, err, cure)
+	return fmt.Errorf("%s: %w\n%s", m.config.BaseURL, err, cure)
 }

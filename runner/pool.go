@@ -35,13 +35,13 @@ func (r *run) pool(ctx context.Context) error {
 			changed = errors.Join(fmt.Errorf("%s was changed during the run", config.Path), err)
 			break
 		}
-		for sample := 0; sample < r.job.Samples && ctx.Err() == nil; sample++ {
+		for sample := 0; sample < r.job.Samples && r.going(ctx); sample++ {
 			e := episode{trajectory.EpisodeID(task.ID, "", sample), task, sample}
 			if !r.past.finished[digestOf(e.id)] {
 				workers.Go(func() error { return r.finish(ctx, e) })
 			}
 		}
-		if ctx.Err() != nil {
+		if !r.going(ctx) {
 			break
 		}
 	}
@@ -51,26 +51,26 @@ func (r *run) pool(ctx context.Context) error {
 	return changed
 }
 
+func (r *run) going(ctx context.Context) bool { return ctx.Err() == nil && r.halted() == nil }
+
 // finish attempts an episode until it has a score or no attempt is left. It returns
 // an error only to stop the run.
 func (r *run) finish(ctx context.Context, e episode) error {
 	earlier := r.past.attempts[digestOf(e.id)]
-	for n := 1; ctx.Err() == nil; n++ {
+	for n := 1; r.going(ctx); n++ {
 		record, err := r.attempt(ctx, e, earlier+n)
 		if err == nil {
 			return r.writer.Append(record, r.tally.whenDurable(record.Outcome, r.journal))
 		}
-		if ctx.Err() != nil { // it was stopped, which is not its own failure
+		if ctx.Err() != nil || errors.Is(err, errHalted) { // it was stopped, which is not its own failure
 			return ctx.Err()
 		}
 		if err := r.writer.Append(record, nil); err != nil {
 			return err
 		}
 		switch {
-		case errors.Is(err, model.ErrJournal):
+		case errors.Is(err, model.ErrJournal), model.ClassOf(err).Fatal():
 			return err
-		case model.ClassOf(err).Fatal():
-			return r.provider.explain(err)
 		case n >= r.job.Attempts:
 			return r.giveUp(record, earlier == 0)
 		}

@@ -1,10 +1,8 @@
 package runner
 
 import (
-	"context"
 	"sync"
 
-	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -17,16 +15,19 @@ type Progress struct {
 	Scored   int
 	Mean     float64 // of the rewards so far
 	Tokens   int64   // in and out, of unfinished episodes too
+	CostUSD  float64 // as far as it is known
 }
 
 // tally keeps a run's Progress, and reports each change.
 type tally struct {
 	report func(Progress) // nil until the run starts
 
-	mu      sync.Mutex
-	now     Progress
-	streak  int
-	replies int // that this run has bought
+	mu       sync.Mutex
+	now      Progress
+	streak   int
+	replies  int  // that this run has bought
+	unpriced bool // one of them had no cost
+	halted   error
 }
 
 func (t *tally) change(apply func(p *Progress)) {
@@ -45,7 +46,9 @@ func (p *Progress) addFinished(outcome *trajectory.Outcome) {
 }
 
 func (p *Progress) addUsage(usage trajectory.Usage) {
-	p.Tokens += usage.InputTokens + usage.OutputTokens
+	if p.Tokens += usage.InputTokens + usage.OutputTokens; usage.CostUSD != nil {
+		p.CostUSD += *usage.CostUSD
+	}
 }
 
 // whenDurable returns what to do once an episode's record is safely on disk.
@@ -67,18 +70,4 @@ func (t *tally) fail(countsInStreak bool) (failed, streak int) {
 		failed, streak = p.Errors, t.streak
 	})
 	return failed, streak
-}
-
-// count adds the usage of each reply as it arrives.
-func (t *tally) count(next model.Model) model.Model {
-	return model.Func(func(ctx context.Context, request model.Request) (model.Reply, error) {
-		reply, err := next.Generate(ctx, request)
-		if err == nil {
-			t.change(func(p *Progress) {
-				p.addUsage(reply.Usage.Add(reply.Wasted))
-				t.replies++
-			})
-		}
-		return reply, err
-	})
 }

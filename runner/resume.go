@@ -9,9 +9,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 
@@ -32,10 +34,11 @@ const (
 
 // freeKeys cannot alter a result, so a run may be resumed with other values of them.
 // The rows and samples that a change of these adds or drops are checked on their own.
-var freeKeys = []string{
-	"name", "dataset.path", "dataset.limit", "samples", "attempts", "max_errors", "concurrency", "sandbox.setup_timeout",
-	"model.base_url", "model.api_key_env", "model.script", "model.tries", "model.backoff", "model.idle_timeout", "model.timeout",
-}
+var freeKeys = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(name|dataset\.(path|limit)|samples|attempts|max_errors|max_cost|concurrency|sandbox\.setup_timeout|` +
+		`(model|model\.fallback\.\d+|agent\.summary_model)\.(base_url|api_key_env|script|cache|prices\.\w+|` +
+		`tries|backoff|(idle_|outage_)?timeout|(requests|tokens)_per_minute))$`)
+})
 
 const startOver = "undo that, name another folder with --out, or move the old run aside with --fresh"
 
@@ -87,7 +90,9 @@ func (r *run) resume() error {
 	}
 	changes := diffJobs(before, r.job)
 	if len(r.past.finished) == 0 { // there are only replies, and each is used only for the request that it answered
-		changes = slices.DeleteFunc(changes, func(change string) bool { return !strings.HasPrefix(change, "model.") })
+		changes = slices.DeleteFunc(changes, func(change string) bool {
+			return !strings.HasPrefix(change, "model.") && !strings.HasPrefix(change, "agent.summary_model.")
+		})
 	}
 	if len(changes) > 0 {
 		return fmt.Errorf("%s was started with another job:\n  %s\n%s", r.writer.Dir(), strings.Join(changes, "\n  "), startOver)
@@ -95,7 +100,7 @@ func (r *run) resume() error {
 	if misfit != nil {
 		return fmt.Errorf("%s does not fit this job: %s\n%s", r.writer.Dir(), r.describeMisfit(misfit), startOver)
 	}
-	if before.Model.BaseURL != r.job.Model.BaseURL && r.provider != nil {
+	if before.Model.BaseURL != r.job.Model.BaseURL && r.model != nil {
 		r.log("the model's URL has changed from %s to %s", before.Model.BaseURL, r.job.Model.BaseURL)
 	}
 	r.log("resuming %s: %d of %d episodes had finished", r.writer.Dir(), len(r.past.finished), r.tally.now.Planned)
@@ -162,9 +167,8 @@ func columns(row json.RawMessage) map[string]string {
 
 func diffJobs(before, after *Job) []string {
 	a, b := flatten(before), flatten(after)
-	for _, key := range freeKeys {
-		delete(a, key)
-		delete(b, key)
+	for _, values := range []map[string]string{a, b} {
+		maps.DeleteFunc(values, func(key, _ string) bool { return freeKeys().MatchString(key) })
 	}
 	// The default image comes in with the first row that names none, which may be a new row.
 	if a["sandbox.image"] == "" && b["sandbox.image"] == defaultImage && a["sandbox.kind"] == sandboxDocker {

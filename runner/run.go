@@ -15,6 +15,7 @@ import (
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/env/docker"
 	"github.com/volley/volley/internal/atomicfile"
+	"github.com/volley/volley/internal/summarise"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/scoring"
 	"github.com/volley/volley/trajectory"
@@ -41,10 +42,12 @@ type run struct {
 	owner   string
 	dry     bool // only checking, so no image is pulled
 
-	scorers  *scoring.Set
-	script   *script.Script // for a loop agent, either this
-	provider *provider      // or this
-	plan     *plan
+	scorers    *scoring.Set
+	script     *script.Script // for a loop agent, either this
+	model      model.Model    // or this
+	summariser model.Model
+	models     models
+	plan       *plan
 
 	backend  env.Backend // nil if no episode needs a sandbox
 	engine   *docker.Engine
@@ -71,7 +74,7 @@ func Run(ctx context.Context, job *Job, options Options) (*Summary, error) {
 	if err := r.open(ctx); err != nil {
 		return nil, err
 	}
-	stopped := r.pool(ctx)
+	stopped := cmp.Or(r.pool(ctx), r.halted())
 	summary, err := r.conclude()
 	switch class := model.ClassOf(stopped); {
 	case ctx.Err() != nil:
@@ -91,6 +94,7 @@ func Run(ctx context.Context, job *Job, options Options) (*Summary, error) {
 
 func newRun(job *Job, options Options) *run {
 	r := &run{job: new(*job), options: options, owner: ownerOf(options.Dir(job))}
+	r.models = models{log: r.log, meter: r.meter, grace: stopGrace, capped: job.capsCost()}
 	r.removals.SetLimit(max(job.Concurrency, 1))
 	return r
 }
@@ -145,10 +149,17 @@ func (r *run) prepareModel() (err error) {
 	if r.script != nil || r.job.Agent.Kind != agentLoop {
 		return nil
 	}
-	if r.provider, err = connect(&r.job.Model, stopGrace); err != nil {
+	if r.model, err = r.models.chain(&r.job.Model); err != nil {
 		return r.job.locate(err)
 	}
-	r.provider.Model = r.tally.count(r.provider.Model)
+	r.summariser = r.model
+	if a := &r.job.Agent; a.SummaryModel != nil && a.Compaction {
+		a.SummaryModel = new(a.SummaryModel.under(&r.job.Model))
+		if r.summariser, err = r.models.build(a.SummaryModel, "agent.summary_model", false); err != nil {
+			return r.job.locate(err)
+		}
+	}
+	r.model, r.summariser = r.haltOnFatal(r.model), summarise.Strict(r.haltOnFatal(r.summariser))
 	return nil
 }
 
@@ -219,7 +230,7 @@ func (r *run) close() {
 	if r.engine != nil {
 		_ = r.engine.Close()
 	}
-	r.provider.close()
+	r.models.close()
 }
 
 // hasWork reports whether a run folder holds a finished episode or a reply.

@@ -29,6 +29,13 @@ type Summary struct {
 	StopReasons map[trajectory.StopReason]int `json:"stop_reasons"`
 	ErrorGroups map[string]ErrorGroup         `json:"errors_by_source"`
 	Tools       map[string]ToolUse            `json:"tools"`
+	// Answered counts the agent's replies by the model that really gave them.
+	Answered  map[string]int `json:"answered_by"`
+	FellBack  int            `json:"fallback_episodes"` // with a reply from a fallback
+	Compacted int            `json:"compacted_episodes"`
+	Retries   int            `json:"retries"` // failed tries, in finished episodes
+	// CacheHitRate is the share of input tokens that came from a cache; nil with no input.
+	CacheHitRate *float64 `json:"cache_hit_rate"`
 	// Usage is all that was paid for, with failed and unfinished episodes.
 	Usage trajectory.Usage `json:"usage"`
 }
@@ -90,6 +97,7 @@ func Summarise(dir string) (*Summary, error) {
 	s := &Summary{
 		Version: trajectory.Version, Name: job.Name, Planned: plan.Planned,
 		StopReasons: map[trajectory.StopReason]int{}, ErrorGroups: map[string]ErrorGroup{}, Tools: map[string]ToolUse{},
+		Answered: map[string]int{},
 	}
 	done := past{finished: map[digest]bool{}}
 	rewards, sums := map[digest][]float64{}, map[string]float64{}
@@ -108,6 +116,9 @@ func Summarise(dir string) (*Summary, error) {
 	}
 	if err := s.addUnfinished(folder, done.isFinished); err != nil {
 		return nil, err
+	}
+	if s.Usage.InputTokens > 0 {
+		s.CacheHitRate = new(float64(s.Usage.CachedTokens) / float64(s.Usage.InputTokens))
 	}
 	// Sorted, so that rounding does not depend on the order in which episodes finished.
 	tasks := slices.Collect(maps.Values(rewards))
@@ -136,6 +147,7 @@ func (s *Summary) addFinished(record *trajectory.Record) {
 	s.Finished++
 	s.StopReasons[record.StopReason]++
 	s.Model, s.Scripted, s.Usage = record.Model, record.Scripted, s.Usage.Add(record.Usage)
+	s.addSteps(record.Steps)
 	called := map[string]string{} // by call id
 	for _, m := range record.Messages {
 		for _, call := range m.ToolCalls {
@@ -151,6 +163,20 @@ func (s *Summary) addFinished(record *trajectory.Record) {
 			}
 			s.Tools[name] = use
 		}
+	}
+}
+
+func (s *Summary) addSteps(steps []trajectory.Step) {
+	for _, step := range steps {
+		if s.Retries += step.Retries; step.Role == trajectory.StepAgent {
+			s.Answered[step.Model]++
+		}
+	}
+	if slices.ContainsFunc(steps, func(step trajectory.Step) bool { return step.Fallback }) {
+		s.FellBack++
+	}
+	if slices.ContainsFunc(steps, func(step trajectory.Step) bool { return step.BareBefore > 0 || step.Role == trajectory.StepSummary }) {
+		s.Compacted++
 	}
 }
 

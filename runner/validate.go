@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,19 +12,26 @@ import (
 	"github.com/volley/volley/internal/text"
 )
 
+const positive, notNegative = "must be more than 0", "must be 0 or more"
+
+// checker keeps the first rule that was broken, as an error that starts with its key.
+type checker struct{ err error }
+
+func (c *checker) need(ok bool, key, rule string) {
+	if !ok && c.err == nil {
+		c.err = fmt.Errorf("%s %s", key, rule)
+	}
+}
+
+func (c *checker) oneOf(key, value string, choices ...string) {
+	c.need(slices.Contains(choices, value), key, fmt.Sprintf("cannot be %q: %s", value, text.Suggest(value, choices)))
+}
+
 // validate checks the values of a job's keys. The dataset, the scorers and the
-// model's address are checked by what uses them.
+// models are checked by what uses them.
 func (j *Job) validate() error {
-	var first error
-	need := func(ok bool, key, rule string) {
-		if !ok && first == nil {
-			first = fmt.Errorf("%s %s", key, rule)
-		}
-	}
-	oneOf := func(key, value string, choices ...string) {
-		need(slices.Contains(choices, value), key, fmt.Sprintf("cannot be %q: %s", value, text.Suggest(value, choices)))
-	}
-	const positive, notNegative = "must be more than 0", "must be 0 or more"
+	var c checker
+	need, oneOf := c.need, c.oneOf
 	m, a, s := &j.Model, &j.Agent, &j.Sandbox
 
 	need(j.Dataset.Path != "", "dataset.path", "is missing: name a job file, or give --dataset FILE")
@@ -34,6 +40,7 @@ func (j *Job) validate() error {
 	need(j.Samples > 0 && j.Samples <= 100_000, "samples", "must be from 1 to 100000")
 	need(j.Attempts > 0, "attempts", positive)
 	need(j.Concurrency > 0 && j.Concurrency <= 100_000, "concurrency", "must be from 1 to 100000")
+	need(j.MaxCost >= 0, "max_cost", notNegative)
 	need(j.MaxErrors >= 0, "max_errors", notNegative)
 	need(math.Abs(j.PassThreshold) <= math.MaxFloat64, "pass_threshold", "must be a finite number")
 
@@ -44,10 +51,14 @@ func (j *Job) validate() error {
 	need(a.MaxTurns > 0, "agent.max_turns", positive)
 	need(a.Timeout > 0, "agent.timeout", positive)
 	need(a.CommandTimeout > 0, "agent.command_timeout", positive)
+	need(a.TokenLimit >= 0, "agent.token_limit", notNegative)
+	need(a.CostLimit >= 0, "agent.cost_limit", notNegative)
+	need(a.MaxRepeats == 0 || a.MaxRepeats >= 3, "agent.max_repeats", "must be at least 3, or 0 for no limit")
+	need(a.Nudges >= 0, "agent.nudges", notNegative)
+	need(a.Continuations >= 0, "agent.continuations", notNegative)
 	need(a.MaxToolOutput >= 256 && a.MaxToolOutput <= 4<<20, "agent.max_tool_output", "must be from 256 bytes to 4MiB")
 
 	need(m.Name == "" || m.Script == "", "model.script", "and model.name are both set: keep one")
-	m.validate(need, oneOf)
 
 	oneOf("sandbox.kind", s.Kind, sandboxAuto, sandboxDocker, sandboxNamespace, sandboxLocal)
 	need(s.Memory == 0 || s.Memory >= 6<<20, "sandbox.memory", "must be at least 6MiB, or 0 for no limit: give it a unit, as in 512MiB")
@@ -58,18 +69,7 @@ func (j *Job) validate() error {
 	for name := range s.Env {
 		need(name != "" && !strings.ContainsAny(name, "= \x00"), "sandbox.env."+name, "is not the name of a variable")
 	}
-	return j.locate(first)
-}
-
-func (m *ModelConfig) validate(need func(ok bool, key, rule string), oneOf func(key, value string, choices ...string)) {
-	oneOf("model.api", cmp.Or(m.API, apiChat), apiChat)
-	need(m.Temperature == nil || *m.Temperature >= 0 && *m.Temperature <= 100, "model.temperature", "must be 0 or more")
-	need(m.TopP == nil || *m.TopP >= 0 && *m.TopP <= 1, "model.top_p", "must be from 0 to 1")
-	need(m.MaxTokens >= 0, "model.max_tokens", "must be 0 or more")
-	need(m.Tries > 0, "model.tries", "must be more than 0")
-	need(m.Backoff > 0, "model.backoff", "must be more than 0")
-	need(m.IdleTimeout > 0, "model.idle_timeout", "must be more than 0")
-	need(m.Timeout > 0, "model.timeout", "must be more than 0")
+	return j.locate(c.err)
 }
 
 // locate puts a file's line or a flag before an error that starts with a job key.

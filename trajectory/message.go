@@ -76,3 +76,17 @@ type Function struct {
 	Description string          `json:"description"`
 	Parameters  json.RawMessage `json:"parameters"`
 }
+
+// Size returns about how many bytes a message takes in a prompt.
+func (m Message) Size() int {
+	size := 16 + len(m.Content) + len(m.Reasoning)
+	for _, call := range m.ToolCalls {
+		size += 48 + len(call.Function.Name) + len(call.Function.Arguments)
+	}
+	return size
+}
+
+// Size returns about how many bytes a tool takes in a prompt.
+func (t Tool) Size() int {
+	return 80 + len(t.Function.Name) + len(t.Function.Description) + len(t.Function.Parameters)
+}

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/jsontext"
@@ -156,8 +158,11 @@ func parquetSource(path string) string {
 	return source
 }
 
+// parquetCodec trades a little size for speed, since a run waits for it at its end.
+var parquetCodec = sync.OnceValue(func() *zstd.Codec { return &zstd.Codec{Level: zstd.SpeedFastest} })
+
 func convertShard(out io.Writer, shard string, size int64) error {
-	options := []parquet.WriterOption{parquet.Compression(&parquet.Zstd), parquet.KeyValueMetadata(sourceKey, fmt.Sprint(size))}
+	options := []parquet.WriterOption{parquet.Compression(parquetCodec()), parquet.KeyValueMetadata(sourceKey, fmt.Sprint(size))}
 	// Bounds would copy whole transcripts into the footer.
 	for _, column := range parquet.SchemaOf(parquetRow{}).Columns() {
 		if slices.Contains([]string{"scores", "output", "messages", "tools", "steps", "task"}, column[0]) {

@@ -26,15 +26,18 @@ type StopReason string
 
 // The stop reasons.
 const (
-	StopAnswer    StopReason = "answer"
-	StopRefusal   StopReason = "refusal"
-	StopFiltered  StopReason = "content_filter" // the provider would not answer
-	StopMaxTurns  StopReason = "max_turns"
-	StopTimeout   StopReason = "timeout"
-	StopMaxTokens StopReason = "max_tokens" // a reply was cut by the output cap
-	StopContext   StopReason = "context"    // the history outgrew the model's window
-	StopSandbox   StopReason = "sandbox"    // the agent wrecked its sandbox
-	StopError     StopReason = "error"
+	StopAnswer     StopReason = "answer"
+	StopRefusal    StopReason = "refusal"
+	StopFiltered   StopReason = "content_filter" // the provider would not answer
+	StopMaxTurns   StopReason = "max_turns"
+	StopTimeout    StopReason = "timeout"
+	StopMaxTokens  StopReason = "max_tokens" // a reply was cut by the output cap
+	StopTokenLimit StopReason = "token_limit"
+	StopCostLimit  StopReason = "cost_limit"
+	StopRepeating  StopReason = "repeating" // the same call kept failing
+	StopContext    StopReason = "context"   // the history outgrew the model's window
+	StopSandbox    StopReason = "sandbox"   // the agent wrecked its sandbox
+	StopError      StopReason = "error"
 )
 
 // Status returns the status of an episode that stopped for this reason.
@@ -102,29 +105,15 @@ type Sandbox struct {
 	ImageID string `json:"image_id,omitempty"`
 }
 
-// Step is one call of a model.
-type Step struct {
-	Role         string  `json:"role"`    // who called: "agent"
-	Context      []Span  `json:"context"` // the messages that it saw
-	Message      int     `json:"message"` // the index of its reply
-	Model        string  `json:"model"`   // as the server named it
-	FinishReason string  `json:"finish_reason"`
-	Usage        Usage   `json:"usage"`
-	Seconds      float64 `json:"seconds"` // of the try that succeeded
-	Retries      int     `json:"retries"`
-	Replayed     bool    `json:"replayed,omitempty"` // taken from the journal
-}
-
-// Span is a range of message indexes: the first, and the one after the last.
-type Span [2]int
-
-// Usage counts tokens. Cached tokens are part of the input, and reasoning of the output.
+// Usage counts tokens. Those read from and written to a cache are part of the input,
+// and reasoning is part of the output.
 type Usage struct {
-	InputTokens     int64    `json:"input_tokens"     parquet:"input_tokens"`
-	OutputTokens    int64    `json:"output_tokens"    parquet:"output_tokens"`
-	CachedTokens    int64    `json:"cached_tokens"    parquet:"cached_tokens"`
-	ReasoningTokens int64    `json:"reasoning_tokens" parquet:"reasoning_tokens"`
-	CostUSD         *float64 `json:"cost_usd"         parquet:"cost_usd"` // nil if unknown
+	InputTokens      int64    `json:"input_tokens"     parquet:"input_tokens"`
+	OutputTokens     int64    `json:"output_tokens"    parquet:"output_tokens"`
+	CachedTokens     int64    `json:"cached_tokens"    parquet:"cached_tokens"`
+	CacheWriteTokens int64    `json:"cache_write_tokens" parquet:"cache_write_tokens"`
+	ReasoningTokens  int64    `json:"reasoning_tokens" parquet:"reasoning_tokens"`
+	CostUSD          *float64 `json:"cost_usd"         parquet:"cost_usd"` // nil if unknown
 }
 
 // Add returns the sum. Its cost is unknown if the cost of any of its tokens is.
@@ -138,6 +127,7 @@ func (u Usage) Add(v Usage) Usage {
 	sum := Usage{
 		InputTokens: u.InputTokens + v.InputTokens, OutputTokens: u.OutputTokens + v.OutputTokens,
 		CachedTokens: u.CachedTokens + v.CachedTokens, ReasoningTokens: u.ReasoningTokens + v.ReasoningTokens,
+		CacheWriteTokens: u.CacheWriteTokens + v.CacheWriteTokens,
 	}
 	if u.CostUSD != nil && v.CostUSD != nil {
 		sum.CostUSD = new(*u.CostUSD + *v.CostUSD)

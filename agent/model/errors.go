@@ -13,14 +13,14 @@ type Class string
 
 // The classes.
 const (
-	RateLimit       Class = "rate limit"       // retried
+	RateLimit       Class = "rate limit"       // retried, with fewer calls at once
 	Overload        Class = "overload"         // retried
 	Server          Class = "server error"     // retried; transport failures and broken streams too
 	Auth            Class = "bad key"          // stops the run
 	Billing         Class = "out of quota"     // stops the run
 	UnknownModel    Class = "unknown model"    // stops the run
 	Down            Class = "endpoint down"    // stops the run; a wrapper's verdict on many failures
-	ContextOverflow Class = "context overflow" // the agent's limit
+	ContextOverflow Class = "context overflow" // compacted, or else the agent's limit
 	ContentPolicy   Class = "content policy"   // the agent's ending
 	BadRequest      Class = "bad request"      // the attempt's error; the last reply is asked for again
 )
@@ -43,11 +43,43 @@ type Error struct {
 	Wasted trajectory.Usage
 }
 
+// waste adds up the tries that a wrapper has seen fail, so that what they cost is not lost.
+type waste struct {
+	usage trajectory.Usage
+	tries int
+}
+
+// absorb counts err if it is a provider's failure, which it returns; else it returns nil.
+func (w *waste) absorb(err error) *Error {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return nil
+	}
+	w.usage, w.tries = w.usage.Add(failure.Wasted), w.tries+1
+	return failure
+}
+
+// settle hands on the last try's result, with all that was absorbed.
+func (w *waste) settle(reply Reply, err error) (Reply, error) {
+	if err == nil {
+		reply.Wasted, reply.Retries = reply.Wasted.Add(w.usage), reply.Retries+w.tries
+	} else if failure, ok := errors.AsType[*Error](err); ok {
+		failure.Wasted = w.usage
+	}
+	return reply, err
+}
+
 func (e *Error) Error() string {
 	if e.Status >= 300 {
 		return fmt.Sprintf("%s (HTTP %d): %s", e.Class, e.Status, e.Message)
 	}
 	return fmt.Sprintf("%s: %s", e.Class, e.Message)
+}
+
+// NoAPI reports whether err says that no model server is at the address.
+func NoAPI(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.NoAPI
 }
 
 // ClassOf returns the class of a provider's failure, and "" for any other error.

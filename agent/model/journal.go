@@ -83,7 +83,7 @@ func (j *journaled) failed(key trajectory.CallKey, cause error) error {
 // hash is part of the stored format: if it changes, resumed runs buy their replies again.
 func (j *journaled) hash(request Request) string {
 	all := sha256.New()
-	fmt.Fprintln(all, request.MaxTokens, len(request.Tools))
+	fmt.Fprintln(all, request.NoCalls, len(request.Tools))
 	for _, tool := range request.Tools {
 		writeFields(all, tool.Function.Name, tool.Function.Description, string(tool.Function.Parameters))
 	}

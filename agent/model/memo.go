@@ -6,12 +6,13 @@ import (
 	"github.com/volley/volley/trajectory"
 )
 
-// A Memo remembers how the messages of one conversation were encoded. The zero
+// A Memo remembers how the messages of one conversation were encoded, and which key it uses. The zero
 // value is ready to use, by one call at a time.
 type Memo struct {
 	owner    any
 	messages []trajectory.Message
 	encoded  [][]byte
+	key      *pooledKey
 }
 
 // Encode returns the encoding of each message, and calls encode only for those
@@ -34,5 +35,9 @@ func (m *Memo) Encode(owner any, messages []trajectory.Message, encode func(*tra
 // same is quick for a message and its copy, whose strings share their bytes.
 func same(a, b *trajectory.Message) bool {
 	return a.Role == b.Role && a.Content == b.Content && a.Reasoning == b.Reasoning &&
-		a.ToolCallID == b.ToolCallID && a.Native == b.Native && slices.Equal(a.ToolCalls, b.ToolCalls)
+		a.ToolCallID == b.ToolCallID && slices.Equal(a.ToolCalls, b.ToolCalls) && sameNative(a.Native, b.Native)
+}
+
+func sameNative(a, b *trajectory.Native) bool {
+	return a == b || a != nil && b != nil && a.API == b.API && a.Model == b.Model && a.ReasoningField == b.ReasoningField && slices.Equal(a.Items, b.Items)
 }

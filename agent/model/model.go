@@ -1,5 +1,5 @@
-// Package model defines what a model is. Retries and the journal are wrappers
-// around that one interface, and each API is a package below this one.
+// Package model defines what a model is. Retries, pacing, keys, fallback, cost and
+// the journal are wrappers around that one interface, and each API is a package below this one.
 package model
 
 import (
@@ -24,8 +24,10 @@ func (f Func) Generate(ctx context.Context, request Request) (Reply, error) { re
 type Request struct {
 	Messages []trajectory.Message
 	Tools    []trajectory.Tool
-	// MaxTokens, if set, replaces the model's own output cap.
-	MaxTokens int
+	// NoCalls asks for an answer in words, though the history has calls of Tools.
+	NoCalls bool
+	// Session is the same through a conversation, so that a provider can keep it near its cache.
+	Session string
 	// Sample is added to the model's seed, so that samples differ.
 	Sample int
 	// Memo, if set, spares encoding the same messages again at every turn.
@@ -46,13 +48,22 @@ const (
 
 // Reply is a model's whole answer.
 type Reply struct {
-	Message trajectory.Message `json:"message"`
-	Model   string             `json:"model"` // as the server named it
-	Finish  Finish             `json:"finish"`
-	Usage   trajectory.Usage   `json:"usage"`
-	Seconds float64            `json:"seconds"` // of this try alone, with no wait before it
-	Retries int                `json:"retries,omitempty"`
+	Message  trajectory.Message `json:"message"`
+	Model    string             `json:"model"` // as the server named it
+	Finish   Finish             `json:"finish"`
+	Usage    trajectory.Usage   `json:"usage"`
+	Seconds  float64            `json:"seconds"` // of this try alone, with no wait before it
+	Retries  int                `json:"retries,omitempty"`
+	Fallback bool               `json:"fallback,omitempty"` // it came from another model than the first choice
 	// Wasted is what the server reported for the tries that failed.
 	Wasted   trajectory.Usage `json:"-"`
 	Replayed bool             `json:"-"` // it came from the journal
+}
+
+// Step describes the call that gave this reply, for a record.
+func (r Reply) Step(role string, saw trajectory.View) trajectory.Step {
+	return trajectory.Step{
+		Role: role, View: saw, Model: r.Model, Fallback: r.Fallback, FinishReason: string(r.Finish),
+		Usage: r.Usage, Seconds: r.Seconds, Retries: r.Retries, Replayed: r.Replayed,
+	}
 }

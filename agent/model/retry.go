@@ -3,12 +3,9 @@ package model
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
-
-	"github.com/volley/volley/trajectory"
 )
 
 const (
@@ -24,24 +21,18 @@ const (
 func Retry(next Model, tries int, backoff time.Duration) Model {
 	var answered atomic.Bool
 	return Func(func(ctx context.Context, request Request) (Reply, error) {
-		var wasted trajectory.Usage
-		for try, wait := 1, backoff; ; try, wait = try+1, min(2*wait, longestBackoff) {
+		var wasted waste
+		for wait := backoff; ; wait = min(2*wait, longestBackoff) {
 			reply, err := next.Generate(ctx, request)
-			failure, ok := errors.AsType[*Error](err)
-			if err == nil || ok && !failure.NoAPI {
+			failure := wasted.absorb(err)
+			if err == nil || failure != nil && !failure.NoAPI {
 				answered.Store(true)
 			}
-			if !ok {
-				reply.Retries, reply.Wasted = try-1, wasted
-				return reply, err
+			if failure != nil && failure.NoAPI && !answered.Load() && wasted.tries >= min(tries, firstContactTries) {
+				failure.Class = Down
 			}
-			final := *failure
-			wasted = wasted.Add(failure.Wasted)
-			if final.Wasted = wasted; failure.NoAPI && !answered.Load() && try >= min(tries, firstContactTries) {
-				final.Class = Down
-			}
-			if !final.Class.Transient() || try >= tries {
-				return Reply{}, &final
+			if failure == nil || !failure.Class.Transient() || wasted.tries >= tries {
+				return wasted.settle(reply, err)
 			}
 			if err := sleep(ctx, max(failure.RetryAfter, wait/2)+jitter(wait/2)); err != nil {
 				return Reply{}, err

@@ -33,6 +33,7 @@ A row that cannot be made to fit is set aside, and listed with its reason beside
 	cmd.Flags().IntVar(&options.MaxTokens, "max-tokens", 0, "the budget of one row, with its tools, in `N` o200k tokens")
 	flags.add(cmd)
 	cmd.Flags().StringVar(&options.Model, "model", "", "the `NAME` of the model that writes summaries (default: the run's own)")
+	cmd.Flags().StringVar(&options.Provider, "provider", "", "a `PRESET` for that model's URL and key")
 	cmd.Flags().StringVar(&options.BaseURL, "base-url", "", "that model's `URL`")
 	cmd.Flags().StringVar(&options.APIKeyEnv, "api-key-env", "", "the `VARIABLE` that holds its key")
 	cmd.Flags().IntVar(&options.SummaryTokens, "summary-tokens", 500, "the most that one summary may take")

@@ -14,6 +14,7 @@ var jobFlags = []struct{ name, key, usage string }{
 	{"dataset", "dataset.path", "the tasks: a JSONL or JSON `FILE`, plain, .gz or .zst"},
 	{"limit", "dataset.limit", "use only the first `N` rows"},
 	{"model", "model.name", "the model's `NAME` at its server"},
+	{"provider", "model.provider", "a `PRESET` for the URL and key: openai, anthropic, openrouter, deepseek, gemini, vllm, sglang, ollama, llama.cpp"},
 	{"base-url", "model.base_url", "the server's `URL` (default: OPENAI_BASE_URL, else OpenAI's)"},
 	{"api-key-env", "model.api_key_env", "the `VARIABLE` that holds the server's key"},
 	{"agent", "agent.kind", "the `KIND` of agent: loop, oracle or noop"},
@@ -21,6 +22,7 @@ var jobFlags = []struct{ name, key, usage string }{
 	{"image", "sandbox.image", "the Docker `IMAGE` for all rows"},
 	{"samples", "samples", "run each task `N` times"},
 	{"concurrency", "concurrency", "run `N` episodes at once (default 32)"},
+	{"max-cost", "max_cost", "stop once the run has cost this many `DOLLARS`"},
 }
 
 func addJobFlags(cmd *cobra.Command) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,31 +73,39 @@ func TestGSM8K(t *testing.T) {
 	}
 }
 
-// TestLlamaServer uses a model with random weights. Its calls are nonsense, but well-formed and really run.
+// TestLlamaServer uses a model with random weights. Its calls are nonsense, but well-formed and
+// really run. The window is so small that each episode meets the server's own overflow error.
 func TestLlamaServer(t *testing.T) {
-	base, u := testenv.LlamaServer(t, 8192), newUser(t)
-	u.write("rows.jsonl", taskRows(1))
-	u.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, agent: {toolsets: [terminal], max_turns: 3}, samples: 8, concurrency: 2,
-		model: {name: tiny, base_url: %q, seed: 1, max_tokens: 400, extra_body: {tool_choice: required}}}`, base))
-	u.ok(append([]string{"run", "job.yaml"}, u.sandbox("docker")...)...)
-	ran := 0
-	for _, r := range u.records("runs/job") {
-		for i, m := range r.Messages {
-			if len(m.ToolCalls) == 0 {
-				continue
+	base := testenv.LlamaServer(t, 2048)
+	for api, forceCall := range map[string]string{"chat": "required", "responses": "required", "anthropic": "{type: any}"} {
+		t.Run(api, func(t *testing.T) {
+			u := newUser(t)
+			u.write("rows.jsonl", taskRows(1))
+			u.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, agent: {toolsets: [terminal], max_turns: 12, max_repeats: 0}, samples: 6, concurrency: 1,
+				model: {name: tiny, api: %s, base_url: %q, seed: 1, max_tokens: 200, backoff: 10ms, tries: 2, extra_body: {tool_choice: %s}}, max_errors: 3}`, api, base, forceCall))
+			u.ok(append([]string{"run", "job.yaml"}, u.sandbox("docker")...)...)
+			ran, summarised := 0, 0
+			for _, r := range u.records("runs/job") {
+				for i, m := range r.Messages {
+					if len(m.ToolCalls) > 0 && r.Messages[i+1].ToolCallID != m.ToolCalls[0].ID {
+						t.Errorf("%+v is followed by %+v", m, r.Messages[i+1])
+					}
+					if strings.Contains(m.Content, `command not found\n","exit_code":127`) {
+						ran++
+					}
+				}
+				// A summary counts if the agent then went on.
+				if i := slices.IndexFunc(r.Steps, func(s trajectory.Step) bool { return s.Role == "summary" }); i >= 0 && i < len(r.Steps)-1 {
+					summarised++
+				}
+				if r.Usage.InputTokens == 0 || r.Steps[0].Model != "tiny" {
+					t.Errorf("%+v, %+v", r.Usage, r.Steps)
+				}
 			}
-			if result := r.Messages[i+1]; result.Role != trajectory.RoleTool || result.ToolCallID != m.ToolCalls[0].ID {
-				t.Errorf("%+v is followed by %+v", m, result)
-			} else if strings.Contains(result.Content, `command not found\n","exit_code":127`) {
-				t.Logf("%s gave %s", m.ToolCalls[0].Function.Arguments, result.Content)
-				ran++
+			s := u.summary("runs/job")
+			if t.Logf("%d made-up commands ran; %d episodes were summarised; %v, %v", ran, summarised, s.StopReasons, s.ErrorGroups); ran == 0 || summarised == 0 {
+				t.Error("want some of each")
 			}
-		}
-		if r.Usage.InputTokens == 0 || r.Steps[0].Model != "tiny" {
-			t.Errorf("%+v, %+v", r.Usage, r.Steps)
-		}
-	}
-	if ran < 3 {
-		t.Errorf("bash answered only %d made-up commands", ran)
+		})
 	}
 }

@@ -133,6 +133,32 @@ func (d *Document) Set(path, value, origin string) error {
 	return nil
 }
 
+// Get returns the text at a dotted path of keys, or "".
+func (d *Document) Get(path string) string {
+	if node := d.lookup(path); node != nil && node.ShortTag() != "!!null" {
+		return node.Value
+	}
+	return ""
+}
+
+// FromFile reports whether the file has a value at a dotted path of keys, and Set has not replaced it.
+func (d *Document) FromFile(path string) bool {
+	node := d.lookup(path)
+	return node != nil && d.origins[node] == ""
+}
+
+func (d *Document) lookup(path string) *yaml.Node {
+	node := d.root
+	for key := range strings.SplitSeq(path, ".") {
+		i := find(node, key)
+		if i < 0 {
+			return nil
+		}
+		node = node.Content[i]
+	}
+	return node
+}
+
 // Place says where the value at a dotted path was given, or "" if it was not.
 // It works once the document has been decoded.
 func (d *Document) Place(path string) string { return d.places[path] }

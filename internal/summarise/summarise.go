@@ -35,13 +35,17 @@ type summariser struct{ model model.Model }
 func (s summariser) Summarise(ctx context.Context, before, turns []trajectory.Message, limit int) (string, error) {
 	var task, steps strings.Builder
 	for _, m := range before {
-		if m.Role == trajectory.RoleUser {
+		if m.Role == trajectory.RoleUser && m.Origin == "" {
 			fmt.Fprintln(&task, m.Content)
 		}
 	}
 	each := max(200, min(maxMessage, maxSteps/len(turns)))
 	for _, m := range turns {
-		fmt.Fprintf(&steps, "[%s]\n%s\n", m.Role, text.Ends(format.Text(m), each))
+		shown := format.Text(m)
+		if m.Origin != trajectory.OriginSummary { // an earlier summary is all that is left of its steps
+			shown = text.Ends(shown, each)
+		}
+		fmt.Fprintf(&steps, "[%s]\n%s\n", m.Role, shown)
 	}
 	// A small window gets less of the steps, rather than no summary.
 	for size := maxSteps * 2; ; size /= 3 {
@@ -49,13 +53,31 @@ func (s summariser) Summarise(ctx context.Context, before, turns []trajectory.Me
 			{Role: trajectory.RoleSystem, Content: fmt.Sprintf(instructions, max(limit*2/3, 5))},
 			{Role: trajectory.RoleUser, Content: "The task:\n" + text.Ends(task.String(), min(maxTask, size/3)) + "\nThe steps to be removed:\n" + text.Ends(steps.String(), size)},
 		}})
-		switch {
-		case model.ClassOf(err) == model.ContextOverflow && size > 600:
-			size = min(size, steps.Len()+task.Len())
-		case err == nil && (reply.Finish == model.FinishRefusal || reply.Finish == model.FinishFiltered):
-			return "", errors.New("the model refused")
-		default:
+		if model.ClassOf(err) != model.ContextOverflow || size <= 600 {
 			return reply.Message.Content, err
 		}
+		size = min(size, steps.Len()+task.Len())
 	}
+}
+
+// Strict makes a reply that is no summary a failure of the provider, after asking again.
+// Below a journal, it keeps such a reply from being played back.
+func Strict(next model.Model) model.Model {
+	return model.Func(func(ctx context.Context, request model.Request) (model.Reply, error) {
+		var wasted trajectory.Usage
+		for range 3 {
+			reply, err := next.Generate(ctx, request)
+			refused := reply.Finish == model.FinishRefusal || reply.Finish == model.FinishFiltered || model.ClassOf(err) == model.ContentPolicy
+			if failure, ok := errors.AsType[*model.Error](err); ok && !refused {
+				failure.Wasted = failure.Wasted.Add(wasted)
+			}
+			if !refused && (err != nil || strings.TrimSpace(reply.Message.Content) != "") {
+				reply.Wasted = reply.Wasted.Add(wasted)
+				return reply, err
+			}
+			wasted = wasted.Add(reply.Usage).Add(reply.Wasted)
+			request.Sample += 1000 // or a seed would give the same again
+		}
+		return model.Reply{}, &model.Error{Class: model.Server, Message: "the summariser refused, or said nothing", Wasted: wasted}
+	})
 }

@@ -70,6 +70,9 @@ func describe(p runner.Progress, elapsed time.Duration) string {
 		parts = append(parts, fmt.Sprintf("score %.3f", p.Mean))
 	}
 	parts = append(parts, short(p.Tokens)+" tokens")
+	if p.CostUSD > 0 {
+		parts = append(parts, fmt.Sprintf("$%.2f", p.CostUSD))
+	}
 	// Episodes from before the resume took none of this time.
 	if ended := p.Finished - p.Resumed + p.Errors; ended > 0 {
 		left := time.Duration(float64(elapsed) / float64(ended) * float64(p.Planned-p.Finished-p.Errors))

@@ -37,7 +37,7 @@ func Show(w io.Writer, run *trajectory.Run, id string, asJSON bool) error {
 		case found == 1:
 			fmt.Fprintf(w, listRow, "EPISODE", "REWARD", "STOPPED", "TURNS", "SAMPLE", "TASK")
 		}
-		fmt.Fprintf(w, listRow, text.Line(text.Head(r.ID, 8), 8), reward(r), text.Line(string(r.StopReason), 14), len(r.Steps), r.Sample, text.Line(r.TaskID, 200))
+		fmt.Fprintf(w, listRow, text.Line(text.Head(r.ID, 8), 8), reward(r), text.Line(string(r.StopReason), 14), turns(r), r.Sample, text.Line(r.TaskID, 200))
 		return nil
 	})
 	if err == nil && found == 0 && id != "" {
@@ -77,6 +77,15 @@ func latest(run *trajectory.Run, visit func(*trajectory.Record) error) error {
 	return nil
 }
 
+func turns(r *trajectory.Record) (n int) {
+	for _, step := range r.Steps {
+		if step.Role == trajectory.StepAgent {
+			n++
+		}
+	}
+	return n
+}
+
 func reward(r *trajectory.Record) string {
 	if r.Reward == nil {
 		return "-"
@@ -93,7 +102,10 @@ func transcript(w io.Writer, r *trajectory.Record) {
 		}
 	}
 	fmt.Fprintln(w, text.Line(fmt.Sprintf("=== %s, sample %d, attempt %d (episode %s, model %s)", r.TaskID, r.Sample, r.Attempt, r.ID, r.Model), 400))
-	for _, m := range r.Messages {
+	for i, m := range r.Messages {
+		if at := slices.IndexFunc(r.Steps, func(s trajectory.Step) bool { return s.Message == i && s.Fallback }); at >= 0 {
+			section("the fallback "+r.Steps[at].Model+" answers", "")
+		}
 		if m.Reasoning != "" {
 			section("reasoning", m.Reasoning)
 		}
@@ -113,7 +125,7 @@ func transcript(w io.Writer, r *trajectory.Record) {
 	for _, name := range slices.Sorted(maps.Keys(r.Scores)) {
 		section(fmt.Sprintf("score %s: %.4g", name, r.Scores[name].Value), r.Scores[name].Reason)
 	}
-	section(fmt.Sprintf("%s (%s), reward %s, %s, %.1f s", r.Status, r.StopReason, reward(r), text.Count(len(r.Steps), "turn"), r.Seconds), usage(r.Usage))
+	section(fmt.Sprintf("%s (%s), reward %s, %s, %.1f s", r.Status, r.StopReason, reward(r), text.Count(turns(r), "turn"), r.Seconds), usage(r.Usage))
 	fmt.Fprintln(w)
 }
 

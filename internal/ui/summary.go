@@ -28,6 +28,12 @@ func Summary(w io.Writer, s *runner.Summary) {
 	} else {
 		row("model", s.Model)
 	}
+	if _, asked := s.Answered[s.Model]; len(s.Answered) > 1 || !asked {
+		row("answered", list(s.Answered, func(name string, n int) string { return text.Line(name, 80) + " " + text.Count(n, "reply") }))
+	}
+	if s.FellBack > 0 {
+		row("fallback", fmt.Sprintf("in %s, whose scores are not %s's alone", text.Count(s.FellBack, "episode"), s.Model))
+	}
 	episodes := fmt.Sprintf("%d of %d finished, %d in error", s.Finished, s.Planned, s.Errors)
 	if left := s.Planned - s.Finished - s.Errors; left > 0 {
 		episodes += fmt.Sprintf(", %d to go", left)
@@ -50,6 +56,12 @@ func Summary(w io.Writer, s *runner.Summary) {
 		}
 		return fmt.Sprintf("%s %d", name, use.Calls)
 	}))
+	if s.Compacted > 0 {
+		row("compacted", text.Count(s.Compacted, "episode"))
+	}
+	if s.Retries > 0 {
+		row("retries", fmt.Sprint(s.Retries))
+	}
 	row("tokens", usage(s.Usage))
 	for _, source := range slices.Sorted(maps.Keys(s.ErrorGroups)) {
 		group := s.ErrorGroups[source]
@@ -98,8 +110,8 @@ func usage(u trajectory.Usage) string {
 	if u.CostUSD != nil {
 		cost = fmt.Sprintf("$%.4f", *u.CostUSD)
 	}
-	return fmt.Sprintf("%s in (%s cached), %s out (%s reasoning); %s",
-		short(u.InputTokens), short(u.CachedTokens), short(u.OutputTokens), short(u.ReasoningTokens), cost)
+	hits := 100 * float64(u.CachedTokens) / float64(max(u.InputTokens, 1))
+	return fmt.Sprintf("%s in (%.0f%% cache hits), %s out (%s reasoning); %s", short(u.InputTokens), hits, short(u.OutputTokens), short(u.ReasoningTokens), cost)
 }
 
 func short(n int64) string {

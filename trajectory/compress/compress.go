@@ -60,10 +60,12 @@ func (c *Compressor) Fit(ctx context.Context, messages []trajectory.Message, bud
 		return messages, false, nil
 	}
 	frame := c.Counter.Count(summaryMessage(""))
-	want := frame + min(cmp.Or(c.SummaryTokens, 500), max(budget/8, leastSummary))
+	want := c.summaryRoom(budget)
 	var removed []int
-	for _, i := range removable(turns) {
-		if total+want <= budget {
+	candidates := removable(turns)
+	isSummary := func(i int) bool { return turns[i].messages[0].Origin == trajectory.OriginSummary }
+	for n, i := range candidates {
+		if total+want <= budget && !slices.ContainsFunc(candidates[n:], isSummary) {
 			break
 		}
 		removed, total = append(removed, i), total-turns[i].tokens
@@ -92,6 +94,22 @@ func (c *Compressor) Fit(ctx context.Context, messages []trajectory.Message, bud
 	return slices.Concat(before, []trajectory.Message{c.trim(summary, room)}, messages[len(before)+len(gone):]), true, nil
 }
 
+// Least returns the smallest budget at which Fit has room for a full summary, or the
+// size of messages if that is less.
+func (c *Compressor) Least(messages []trajectory.Message) int {
+	turns, total := c.split(messages)
+	protected := total
+	for _, i := range removable(turns) {
+		protected -= turns[i].tokens
+	}
+	return min(total, protected+c.summaryRoom(protected))
+}
+
+// summaryRoom is what a summary and its heading may take of a budget.
+func (c *Compressor) summaryRoom(budget int) int {
+	return c.Counter.Count(summaryMessage("")) + min(cmp.Or(c.SummaryTokens, 500), max(budget/8, leastSummary))
+}
+
 func (c *Compressor) split(messages []trajectory.Message) (turns []turn, total int) {
 	for i, m := range messages {
 		if m.Role != trajectory.RoleTool || i == 0 {
@@ -103,11 +121,13 @@ func (c *Compressor) split(messages []trajectory.Message) (turns []turn, total i
 	return turns, total
 }
 
-// removable returns the indexes of the turns that may go. An earlier summary may too.
+// removable returns the indexes of the turns that may go: the assistant's own between
+// its first and its last, and earlier summaries.
 func removable(turns []turn) []int {
 	var indexes []int
 	for i, t := range turns {
-		if first := t.messages[0]; first.Role == trajectory.RoleAssistant || first.Origin == trajectory.OriginSummary {
+		first := t.messages[0]
+		if first.Role == trajectory.RoleAssistant && first.Origin != trajectory.OriginPrefill || first.Origin == trajectory.OriginSummary {
 			indexes = append(indexes, i)
 		}
 	}

@@ -225,12 +225,12 @@ func FuzzStream(f *testing.F) {
 	f.Add(stream("stop", `"content":"<think>a"`, piece(`"index":0,"id":"1",`, "f", "{")))
 	client := wire.NewClient(&model.Endpoint{})
 	f.Fuzz(func(t *testing.T, body string) {
-		a := accumulator{client: client}
-		if err := a.read(&http.Response{Body: io.NopCloser(strings.NewReader(body))}); err != nil && model.ClassOf(err) == "" {
-			t.Errorf("an error with no class: %v", err)
-		}
-		if _, err := json.Marshal(a.reply("m")); err != nil {
-			t.Error(err)
+		reply, err := client.Exchange(&accumulator{client: client}, func(response **http.Response) error {
+			*response = &http.Response{Body: io.NopCloser(strings.NewReader(body))}
+			return nil
+		})
+		if _, unstorable := json.Marshal(reply); unstorable != nil || err != nil && model.ClassOf(err) == "" {
+			t.Errorf("got %v, %v", err, unstorable)
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/agent/model/internal/wire"
+	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
@@ -28,17 +29,19 @@ type chunk struct {
 }
 
 type delta struct {
-	Content          content     `json:"content"`
-	Refusal          string      `json:"refusal"`
-	ReasoningContent string      `json:"reasoning_content"`
-	Reasoning        string      `json:"reasoning"`
-	ToolCalls        []callDelta `json:"tool_calls"`
+	Content          content                      `json:"content"`
+	Refusal          string                       `json:"refusal"`
+	ReasoningContent string                       `json:"reasoning_content"`
+	Reasoning        string                       `json:"reasoning"`
+	ReasoningDetails []map[string]json.RawMessage `json:"reasoning_details"`
+	ToolCalls        []callDelta                  `json:"tool_calls"`
 }
 
 type callDelta struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
-	Function struct {
+	Index        *int            `json:"index"`
+	ID           string          `json:"id"`
+	ExtraContent json.RawMessage `json:"extra_content"`
+	Function     struct {
 		Name      string    `json:"name"`
 		Arguments arguments `json:"arguments"`
 	} `json:"function"`
@@ -76,7 +79,8 @@ type usage struct {
 	CacheHitTokens   int64    `json:"prompt_cache_hit_tokens"`
 	Cost             *float64 `json:"cost"`
 	PromptDetails    struct {
-		CachedTokens int64 `json:"cached_tokens"`
+		CachedTokens     int64 `json:"cached_tokens"`
+		CacheWriteTokens int64 `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
 	CompletionDetails struct {
 		ReasoningTokens int64 `json:"reasoning_tokens"`
@@ -90,6 +94,7 @@ type accumulator struct {
 	content, reasoning strings.Builder
 	reasoningField     string
 	refused            bool
+	details            details
 	calls              []*partialCall
 	usage              trajectory.Usage
 }
@@ -98,18 +103,21 @@ type partialCall struct {
 	index     *int
 	id, name  string
 	arguments []byte
+	extra     json.RawMessage
 }
 
-func (a *accumulator) add(data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
+func (a *accumulator) Finished() bool { return a.finish != "" }
+
+func (a *accumulator) Usage() trajectory.Usage { return a.usage }
+
+func (a *accumulator) Add(data []byte) error {
 	var c chunk
 	err := json.Unmarshal(data, &c)
 	if u := c.Usage; u != nil && u.PromptTokens+u.CompletionTokens > 0 { // some servers repeat it, as a running total
 		a.usage = trajectory.Usage{
 			InputTokens: u.PromptTokens, OutputTokens: u.CompletionTokens, CostUSD: u.Cost,
-			CachedTokens: max(u.PromptDetails.CachedTokens, u.CacheHitTokens), ReasoningTokens: u.CompletionDetails.ReasoningTokens,
+			CachedTokens: max(u.PromptDetails.CachedTokens, u.CacheHitTokens), CacheWriteTokens: u.PromptDetails.CacheWriteTokens,
+			ReasoningTokens: u.CompletionDetails.ReasoningTokens,
 		}
 	}
 	if wire.IsSet(c.Error) || c.Object == "error" || data[0] == '[' {
@@ -145,6 +153,9 @@ func (a *accumulator) addDelta(d *delta, whole bool) {
 		a.reasoningField = "reasoning"
 		a.reasoning.WriteString(d.Reasoning)
 	}
+	for _, piece := range d.ReasoningDetails {
+		a.details.add(piece)
+	}
 	for _, piece := range d.ToolCalls {
 		call := a.continued(piece)
 		if call == nil || whole {
@@ -156,6 +167,9 @@ func (a *accumulator) addDelta(d *delta, whole bool) {
 			call.name += piece.Function.Name
 		}
 		call.arguments = append(call.arguments, piece.Function.Arguments...)
+		if wire.IsSet(piece.ExtraContent) {
+			call.extra = piece.ExtraContent
+		}
 	}
 }
 
@@ -180,43 +194,47 @@ func (a *accumulator) continued(piece callDelta) *partialCall {
 	return nil
 }
 
-// check refuses a reply that the server did not finish.
-func (a *accumulator) check() error {
-	switch a.finish {
-	case "":
-		return a.client.Broken("the reply ended before it was finished")
+func (a *accumulator) Reply(asked string) (model.Reply, error) {
+	reply := model.Reply{Message: a.message(asked), Model: a.model}
+	switch reply.Finish = wire.Finish(reply.Message); a.finish {
 	case "error", "abort":
-		return a.client.Broken("the server ended the reply with %q", a.finish)
+		return reply, a.client.Broken("the server ended the reply with %q", a.finish)
 	case "insufficient_system_resource":
-		return &model.Error{Class: model.Overload, Message: a.finish}
+		return reply, &model.Error{Class: model.Overload, Message: a.finish}
+	case "length", "max_tokens", "model_length":
+		reply.Finish = model.FinishLength
+	case "content_filter":
+		reply.Finish = model.FinishFiltered
 	}
-	return nil
+	if a.refused && reply.Finish == model.FinishStop {
+		reply.Finish = model.FinishRefusal
+	}
+	return reply, nil
 }
 
-func (a *accumulator) reply(asked string) model.Reply {
+func (a *accumulator) message(asked string) trajectory.Message {
 	message := trajectory.Message{Role: trajectory.RoleAssistant, Content: a.content.String(), Reasoning: a.reasoning.String()}
-	if a.reasoningField == "" {
+	native := trajectory.Native{API: api, Model: asked, ReasoningField: a.reasoningField}
+	var kept items
+	var detailed string
+	kept.ReasoningDetails, detailed = a.details.finish()
+	if message.Reasoning = cmp.Or(message.Reasoning, detailed); message.Reasoning == "" {
 		var found bool
 		if message.Reasoning, message.Content, found = wire.SplitThinking(message.Content); found {
-			a.reasoningField = wire.ThinkBlock
+			native.ReasoningField = wire.ThinkBlock
 		}
 	}
-	if a.reasoningField != "" {
-		message.Native = &trajectory.Native{API: api, Model: asked, ReasoningField: a.reasoningField}
-	}
-	for _, call := range a.calls {
+	for i, call := range a.calls {
 		message.ToolCalls = append(message.ToolCalls, trajectory.NewToolCall(call.id, call.name, string(call.arguments)))
+		if call.extra != nil {
+			kept.ExtraContent = append(append(kept.ExtraContent, make([]json.RawMessage, i-len(kept.ExtraContent))...), call.extra)
+		}
 	}
-	finish := model.FinishStop
-	switch {
-	case a.finish == "length" || a.finish == "max_tokens" || a.finish == "model_length":
-		finish = model.FinishLength
-	case a.finish == "content_filter":
-		finish = model.FinishFiltered
-	case len(a.calls) > 0: // whatever the server says
-		finish = model.FinishToolCalls
-	case a.refused:
-		finish = model.FinishRefusal
+	if kept.ReasoningDetails != nil || kept.ExtraContent != nil {
+		native.Items = json.RawMessage(jsontext.String(kept))
 	}
-	return model.Reply{Message: message, Model: cmp.Or(a.model, asked), Finish: finish, Usage: a.usage}
+	if native.ReasoningField != "" || native.Items != nil {
+		message.Native = &native
+	}
+	return message
 }

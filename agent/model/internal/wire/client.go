@@ -85,8 +85,12 @@ func (c *Client) Broken(format string, args ...any) *model.Error {
 
 // tidy makes a server's words fit to log. Servers echo keys.
 func (c *Client) tidy(failure *model.Error) *model.Error {
-	if key := c.endpoint.Key; len(key) > 3 {
-		failure.Message = strings.ReplaceAll(failure.Message, key, "[key]")
+	for _, secret := range append([]string{c.endpoint.Key}, c.endpoint.Secrets...) {
+		for _, form := range []string{secret, url.QueryEscape(secret), strings.ReplaceAll(secret, "/", `\/`)} {
+			if len(form) > 3 {
+				failure.Message = strings.ReplaceAll(failure.Message, form, "[key]")
+			}
+		}
 	}
 	failure.Message = text.Line(failure.Message, 600)
 	return failure

@@ -1,15 +1,13 @@
 package wire
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
-	"io"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/trajectory"
 )
@@ -74,21 +72,37 @@ func SplitThinking(content string) (reasoning, answer string, found bool) {
 	return strings.TrimSpace(reasoning), strings.TrimLeft(answer, " \t\r\n"), true
 }
 
-// Sniff tells a stream of events from one whole reply by its first bytes, since
-// proxies mislabel both. A stream gets the blank line that its last event may lack.
-func Sniff(response *http.Response) (body io.ReadCloser, isStream bool) {
-	buffered := bufio.NewReaderSize(response.Body, 16)
-	for {
-		start, err := buffered.Peek(1)
-		if err != nil {
-			return response.Body, true // which fails again
-		}
-		if start[0] > ' ' {
-			if !bytes.ContainsAny(start, "de:ir") { // data, event, a comment, id, retry
-				return io.NopCloser(buffered), false
-			}
-			return io.NopCloser(io.MultiReader(buffered, strings.NewReader("\n\n"))), true
-		}
-		_, _ = buffered.Discard(1)
+// Extra returns the endpoint's extra fields for a request. One that allows no call
+// leaves out those about calls, which would be refused or would force one.
+func Extra(endpoint *model.Endpoint, request model.Request) map[string]json.RawMessage {
+	if len(request.Tools) > 0 && !request.NoCalls {
+		return endpoint.ExtraBody
 	}
+	extra := maps.Clone(endpoint.ExtraBody)
+	delete(extra, "tool_choice")
+	delete(extra, "parallel_tool_calls")
+	return extra
+}
+
+// Seed returns the seed of a request, or nil.
+func Seed(endpoint *model.Endpoint, request model.Request) *int64 {
+	if endpoint.Seed == nil {
+		return nil
+	}
+	return new(*endpoint.Seed + int64(request.Sample))
+}
+
+// OwnItems decodes a message's native items into out, if they came from this very
+// API and model. No other would accept them.
+func OwnItems(message *trajectory.Message, api, model string, out any) bool {
+	native := message.Native
+	return native != nil && native.API == api && native.Model == model && json.Unmarshal(native.Items, out) == nil
+}
+
+// Finish returns how a reply ended that was neither cut nor refused. Servers' own words for it vary.
+func Finish(message trajectory.Message) model.Finish {
+	if len(message.ToolCalls) > 0 {
+		return model.FinishToolCalls
+	}
+	return model.FinishStop
 }

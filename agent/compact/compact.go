@@ -1,0 +1,174 @@
+// Package compact keeps a long episode within its model's window. It first cuts old
+// tool output, and only then has the middle of the history summarised. The record
+// keeps every message as it was.
+package compact
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/volley/volley/agent/model"
+	"github.com/volley/volley/internal/text"
+	"github.com/volley/volley/trajectory"
+)
+
+const (
+	// trigger is the share of the window at which a history is compacted, leaving room for a reply.
+	trigger = 0.8
+	// stub is how many bytes of an old tool result are kept.
+	stub = 200
+)
+
+// Engine is an [agent.ContextEngine] for one episode. It measures in bytes, and
+// learns from the server's own counts how many of them make a token.
+type Engine struct {
+	// Window is the model's, in tokens. With zero, it is learnt from the first overflow.
+	Window     int
+	Summariser model.Model
+
+	record        *trajectory.Record
+	shown         []int // indexes of the record's messages, in the order that they are sent
+	known         int   // how many of them have been considered
+	cuts          map[int]int
+	bareBefore    int
+	sent          int // the size of the last view
+	tooLarge      int // the least size that has overflowed
+	bytesPerToken float64
+}
+
+// View implements [agent.ContextEngine].
+func (e *Engine) View(ctx context.Context, record *trajectory.Record, overflowed bool) (*trajectory.View, error) {
+	e.catchUp(record, overflowed)
+	size, fixed, limit := e.size(), e.fixedSize(), e.limit()
+	if overflowed {
+		limit = size
+	}
+	if overflowed || size > limit && limit > fixed {
+		if err := e.shrink(ctx, fixed+(limit-fixed)/2, limit); err != nil {
+			return nil, err
+		}
+		if e.size() < size {
+			e.bareBefore = e.known
+		} else if overflowed {
+			return nil, nil
+		}
+	}
+	e.sent = e.size()
+	return e.view(e.shown), nil
+}
+
+func (e *Engine) catchUp(record *trajectory.Record, overflowed bool) {
+	e.record, e.bytesPerToken = record, cmp.Or(e.bytesPerToken, 4)
+	if n := len(record.Steps); overflowed {
+		e.tooLarge = min(e.sent, cmp.Or(e.tooLarge, math.MaxInt))
+	} else if n > 0 && record.Steps[n-1].Usage.InputTokens > 0 {
+		e.bytesPerToken = min(8, max(0.5, float64(e.sent)/float64(record.Steps[n-1].Usage.InputTokens)))
+	}
+	for ; e.known < len(record.Messages); e.known++ {
+		e.shown = append(e.shown, e.known)
+	}
+}
+
+// limit is the size past which the history is compacted before the server can object.
+func (e *Engine) limit() int {
+	limit := math.MaxInt
+	if e.Window > 0 {
+		limit = int(trigger * float64(e.Window) * e.bytesPerToken)
+	}
+	if e.tooLarge > 0 {
+		limit = min(limit, int(trigger*float64(e.tooLarge)))
+	}
+	return limit
+}
+
+// shrink aims at target, by the steps that lose least. Only to get under limit does it
+// cut the newest results, which the model has not yet seen.
+func (e *Engine) shrink(ctx context.Context, target, limit int) error {
+	newest := len(e.shown)
+	for newest > 0 && e.record.Messages[e.shown[newest-1]].Role != trajectory.RoleAssistant {
+		newest--
+	}
+	older, latest := slices.Clone(e.shown[:newest]), slices.Clone(e.shown[newest:])
+	for size := e.size(); len(older) > 0 && size > target; older = older[1:] {
+		size -= e.cut(older[0], stub)
+	}
+	cutLatest := func(room int) {
+		for _, i := range latest {
+			e.cut(i, max(stub, room/len(latest)))
+		}
+	}
+	room := target - e.fixedSize()
+	cutLatest(room) // no summary could make up for a result that is larger than all the room
+	if e.size() > target+room/2 {
+		if err := e.summarise(ctx, target); err != nil {
+			return err
+		}
+	}
+	for room /= 2; e.size() >= limit && room >= stub/2; room /= 2 {
+		cutLatest(room)
+	}
+	return nil
+}
+
+// cut keeps only the ends of a tool result, and returns how many bytes that saves.
+func (e *Engine) cut(i, keep int) int {
+	before := e.sizeOf(i)
+	m := e.record.Messages[i]
+	if m.Content = text.Ends(m.Content, keep); m.Role != trajectory.RoleTool || m.Size() >= before {
+		return 0
+	}
+	// Steps share the map that they saw, so a change goes to a copy.
+	cuts := map[int]int{}
+	maps.Copy(cuts, e.cuts)
+	cuts[i], e.cuts = keep, cuts
+	return before - m.Size()
+}
+
+func (e *Engine) sizeOf(i int) int {
+	m := e.record.Messages[i]
+	if keep, cut := e.cuts[i]; cut {
+		m.Content = text.Ends(m.Content, keep)
+	}
+	return m.Size()
+}
+
+func (e *Engine) toolsSize() (size int) {
+	for _, tool := range e.record.Tools {
+		size += tool.Size()
+	}
+	return size
+}
+
+func (e *Engine) size() int {
+	size := e.toolsSize()
+	for _, i := range e.shown {
+		size += e.sizeOf(i)
+	}
+	return size
+}
+
+// fixedSize is what no compaction touches: the tools, and what the system and the user said.
+func (e *Engine) fixedSize() int {
+	size := e.toolsSize()
+	for _, i := range e.shown {
+		if m := e.record.Messages[i]; m.Role != trajectory.RoleAssistant && m.Role != trajectory.RoleTool && m.Origin != trajectory.OriginSummary {
+			size += m.Size()
+		}
+	}
+	return size
+}
+
+func (e *Engine) view(indexes []int) *trajectory.View {
+	v := &trajectory.View{Cuts: e.cuts, BareBefore: e.bareBefore}
+	for _, i := range indexes {
+		if n := len(v.Context); n > 0 && v.Context[n-1][1] == i {
+			v.Context[n-1][1]++
+		} else {
+			v.Context = append(v.Context, trajectory.Span{i, i + 1})
+		}
+	}
+	return v
+}
