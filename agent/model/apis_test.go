@@ -159,13 +159,13 @@ func TestEndsOfStreams(t *testing.T) {
 	claudeEnds := func(reason string) string {
 		return strings.Replace(claudeThinks, `"stop_reason":"tool_use"`, `"stop_reason":"`+reason+`"`, 1)
 	}
-	before := func(body, event string) string { return body[:strings.Index(body, `data: {"type":"`+event)] }
+	before := func(body, event string) string { head, _, _ := strings.Cut(body, `data: {"type":"`+event); return head }
 	unfinished := before(responsesThinks, "response.completed")
 	for _, c := range [][3]string{
 		{"anthropic", before(claudeThinks, "message_delta"), "server error"},
 		{"anthropic", before(claudeThinks, "message_delta") + "event: error\n" + events(`{"type":"error","error":{"type":"overloaded_error","message":"m"}}`), "overload"},
 		{"anthropic", claudeEnds("refusal"), "refusal"},
-		{"anthropic", claudeEnds("max_tokens"), `length 6/10+5|hm||f{"x":1}|f`},
+		{"anthropic", claudeEnds("max_tokens"), `length 6/10+5|hm||f{"x":1}|f.`}, // the cut call has no arguments, not empty ones
 		{"anthropic", claudeEnds("model_context_window_exceeded"), "length"},
 		{"responses", unfinished, "server error"},
 		{"responses", unfinished + events(`{"type":"error","code":"rate_limit_exceeded","message":"m"}`), "rate limit"},
@@ -173,7 +173,7 @@ func TestEndsOfStreams(t *testing.T) {
 		{"responses", unfinished + events(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"content_filter"}}}`), "content_filter"},
 		{"responses", unfinished + events(`{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"}}}`), "length"},
 	} {
-		if got := brief(newCanned(t, c[0], model.Endpoint{}, 200, c[1]).Generate(t.Context(), question())); !strings.HasPrefix(got, c[2]) || strings.HasSuffix(got, "|f{}") && c[2][0] == 'l' && c[0] == "anthropic" {
+		if got := brief(newCanned(t, c[0], model.Endpoint{}, 200, c[1]).Generate(t.Context(), question())) + "."; !strings.HasPrefix(got, c[2]) {
 			t.Errorf("%s: got %s, want %s", c[0], got, c[2])
 		}
 	}

@@ -49,7 +49,7 @@ func (p *Pacer) Wrap(next Model) Model {
 				return wasted.settle(Reply{}, err)
 			}
 			reply, held, err := p.call(ctx, next, request, t)
-			if wasted.absorb(err); !held {
+			if failure := wasted.absorb(err); failure == nil || !held {
 				return wasted.settle(reply, err)
 			}
 		}
