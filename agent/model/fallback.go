@@ -29,7 +29,7 @@ func Fallback(models []Model, log func(string)) Model {
 				refused[i].Store(true)
 			}
 			if !announced[i].Swap(true) {
-				log(fmt.Sprintf("falling back to model %d of %d: %v", i+2, len(models), err))
+				log(fmt.Sprintf("falling back to model %d of %d: %v", i+2, len(models), failure))
 			}
 		}
 	})

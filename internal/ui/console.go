@@ -71,7 +71,7 @@ func describe(p runner.Progress, elapsed time.Duration) string {
 	}
 	parts = append(parts, short(p.Tokens)+" tokens")
 	if p.CostUSD > 0 {
-		parts = append(parts, fmt.Sprintf("$%.2f", p.CostUSD))
+		parts = append(parts, fmt.Sprintf("$%.4f", p.CostUSD))
 	}
 	// Episodes from before the resume took none of this time.
 	if ended := p.Finished - p.Resumed + p.Errors; ended > 0 {
