@@ -37,7 +37,7 @@ func (r *run) pool(ctx context.Context) error {
 		}
 		for sample := 0; sample < r.job.Samples && r.going(ctx); sample++ {
 			e := episode{trajectory.EpisodeID(task.ID, "", sample), task, sample}
-			if !r.past.finished[digestOf(e.id)] {
+			if !r.past.isFinished(e.id) {
 				workers.Go(func() error { return r.finish(ctx, e) })
 			}
 		}

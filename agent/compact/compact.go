@@ -84,8 +84,8 @@ func (e *Engine) limit() int {
 	return limit
 }
 
-// shrink aims at target, by the steps that lose least. Only to get under limit does it
-// cut the newest results, which the model has not yet seen.
+// shrink aims at target, by the steps that lose least. The newest results, which the
+// model has not yet seen, are cut to the room there is, and further only to get under limit.
 func (e *Engine) shrink(ctx context.Context, target, limit int) error {
 	newest := len(e.shown)
 	for newest > 0 && e.record.Messages[e.shown[newest-1]].Role != trajectory.RoleAssistant {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -150,7 +151,7 @@ func (p *Pacer) finish(t ticket, session string, reply Reply, err error) (held b
 	now := time.Now()
 	p.window.leave()
 	p.health.probing = p.health.probing && !t.probe
-	failure := new(waste).absorb(err)
+	failure, _ := errors.AsType[*Error](err)
 	switch {
 	case err == nil:
 		p.window.served(now)
