@@ -14,9 +14,9 @@ import (
 
 	"github.com/volley/volley/internal/fakeapi"
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/internal/testenv"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // byPrompt plays each conversation's own replies, which it tells apart by the first word of the prompt.

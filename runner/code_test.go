@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/model/script"
 	"github.com/volley/volley/configs"
+	"github.com/volley/volley/internal/agent/script"
 	"github.com/volley/volley/internal/fakeapi"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/testenv"

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/relay"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/relay"
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"

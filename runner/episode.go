@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/model/script"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/script"
 	"github.com/volley/volley/trajectory"
 )
 

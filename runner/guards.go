@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/volley/volley/agent/hooks"
+	"github.com/volley/volley/internal/agent/hooks"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/trajectory"
 )

@@ -10,12 +10,12 @@ import (
 	"github.com/docker/go-units"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/volley/volley/agent/hooks"
-	"github.com/volley/volley/agent/mcp"
 	"github.com/volley/volley/agent/tools"
-	"github.com/volley/volley/agent/web"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env/command"
+	"github.com/volley/volley/internal/agent/hooks"
+	"github.com/volley/volley/internal/agent/mcp"
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/strictyaml"
 	"github.com/volley/volley/scoring"
 )

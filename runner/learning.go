@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/volley/volley/agent/memory"
-	"github.com/volley/volley/agent/skills"
-	"github.com/volley/volley/agent/users"
+	"github.com/volley/volley/internal/agent/memory"
+	"github.com/volley/volley/internal/agent/skills"
+	"github.com/volley/volley/internal/agent/users"
 	"github.com/volley/volley/trajectory"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/volley/volley/agent"
-	"github.com/volley/volley/agent/compact"
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/compact"
 	"github.com/volley/volley/trajectory"
 )
 

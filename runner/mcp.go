@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 
 	"github.com/volley/volley/agent"
-	"github.com/volley/volley/agent/mcp"
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/env/local"
+	"github.com/volley/volley/internal/agent/mcp"
 	"github.com/volley/volley/internal/headers"
 	"github.com/volley/volley/internal/hostprogram"
 	"github.com/volley/volley/trajectory"

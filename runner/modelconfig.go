@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/model/textcalls"
+	"github.com/volley/volley/internal/agent/textcalls"
 	"github.com/volley/volley/trajectory"
 )
 

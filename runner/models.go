@@ -16,7 +16,7 @@ import (
 	"github.com/volley/volley/agent/model/anthropic"
 	"github.com/volley/volley/agent/model/chat"
 	"github.com/volley/volley/agent/model/responses"
-	"github.com/volley/volley/agent/model/textcalls"
+	"github.com/volley/volley/internal/agent/textcalls"
 	"github.com/volley/volley/internal/headers"
 	"github.com/volley/volley/trajectory"
 )

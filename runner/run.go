@@ -15,9 +15,9 @@ import (
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/sessions"
-	"github.com/volley/volley/agent/web"
 	"github.com/volley/volley/env/docker"
+	"github.com/volley/volley/internal/agent/sessions"
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"

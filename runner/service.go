@@ -10,8 +10,8 @@ import (
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/model/textcalls"
 	"github.com/volley/volley/datasets"
+	"github.com/volley/volley/internal/agent/textcalls"
 	"github.com/volley/volley/trajectory"
 )
 

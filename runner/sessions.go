@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/volley/volley/agent/sessions"
+	"github.com/volley/volley/internal/agent/sessions"
 )
 
 // SessionSearchConfig names the runs that the agent may search.

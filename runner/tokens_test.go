@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/volley/volley/internal/fakeapi"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/internal/testenv"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 const withTokens = "model: {tokens: true}\nscorers: [{kind: exact}]\n"

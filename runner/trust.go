@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley/volley/agent/mcp"
-	"github.com/volley/volley/agent/web"
+	"github.com/volley/volley/internal/agent/mcp"
+	"github.com/volley/volley/internal/agent/web"
 )
 
 // Trust is what a machine lets a job do that came from another.

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/users"
 	"github.com/volley/volley/datasets"
+	"github.com/volley/volley/internal/agent/users"
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/trajectory"
 )

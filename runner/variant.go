@@ -7,10 +7,10 @@ import (
 	"fmt"
 
 	"github.com/volley/volley/agent/model"
-	"github.com/volley/volley/agent/model/script"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/env/docker"
+	"github.com/volley/volley/internal/agent/script"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/internal/summarise"
 	"github.com/volley/volley/scoring"

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/volley/volley/agent"
-	"github.com/volley/volley/agent/web"
+	"github.com/volley/volley/internal/agent/web"
 )
 
 func prepareWeb(_ context.Context, v *variant) (equipper, error) {

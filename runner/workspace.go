@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/volley/volley/agent"
-	"github.com/volley/volley/agent/users"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/users"
 	"github.com/volley/volley/internal/shquote"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/scoring"

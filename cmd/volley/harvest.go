@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/volley/volley/internal/harvest"
 	"github.com/volley/volley/internal/ui"
-	"github.com/volley/volley/runner/harvest"
 )
 
 func newHarvest(console *ui.Console) *cobra.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/volley/volley/internal/fakeapi"
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/rollout"
 	rowfile "github.com/volley/volley/internal/rows"
 	"github.com/volley/volley/internal/testenv"
 	"github.com/volley/volley/runner/export"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // tokenRun has two tasks of five samples. In "mixed", sample 0 is right and sample 4 is in error. All of "easy" is right.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/volley/volley/agent/tools"
-	"github.com/volley/volley/agent/web"
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/runner"

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/volley/volley/internal/harvest"
 	"github.com/volley/volley/internal/text"
-	"github.com/volley/volley/runner/harvest"
 	"github.com/volley/volley/trajectory"
 )
 

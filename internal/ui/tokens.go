@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // A Decoder spells out token ids.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // transcript is an agent's messages as turns, each with the results of its calls.

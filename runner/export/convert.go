@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/volley/volley/internal/redact"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
 	"github.com/volley/volley/trajectory/compress"
 	"github.com/volley/volley/trajectory/format"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // verdict is why an episode gives no row.

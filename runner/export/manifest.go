@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
 	"github.com/volley/volley/trajectory/compress"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // Manifest says what an export was made from, how, and what came of it.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory/format"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // group is the scored episodes of one run that are measured against each other.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // shape says what a result holds. What is not set is the service's own way.

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/volley/volley/internal/httpguard"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/runner"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 //go:embed openapi.yaml

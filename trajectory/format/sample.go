@@ -7,8 +7,8 @@ import (
 
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/pyjson"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
-	"github.com/volley/volley/trajectory/rollout"
 )
 
 // Sample is one conversation to train on. An assistant's turn with an Origin is not to be trained on.

@@ -1,6 +1,6 @@
 package format
 
-import "github.com/volley/volley/trajectory/rollout"
+import "github.com/volley/volley/internal/rollout"
 
 // Tokens returns the format of rows that hold ids, and no conversation. It needs Sample.Tokens.
 func Tokens() Format {

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/volley/volley/agent/memory"
-	"github.com/volley/volley/agent/skills"
+	"github.com/volley/volley/internal/agent/memory"
+	"github.com/volley/volley/internal/agent/skills"
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/runner"
 	"github.com/volley/volley/trajectory"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/volley/volley/agent/memory"
-	"github.com/volley/volley/agent/skills"
+	"github.com/volley/volley/internal/agent/memory"
+	"github.com/volley/volley/internal/agent/skills"
 	"github.com/volley/volley/internal/similar"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"

@@ -10,8 +10,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/volley/volley/agent/memory"
-	"github.com/volley/volley/agent/skills"
+	"github.com/volley/volley/internal/agent/memory"
+	"github.com/volley/volley/internal/agent/skills"
 )
 
 func sameFile(a, b string) bool {
