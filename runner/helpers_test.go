@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,8 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	namespace.Main()
-	testenv.Isolate()
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 // fixture is a folder with a job, its dataset and its run, and a server for it to call.

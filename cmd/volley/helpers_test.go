@@ -26,8 +26,7 @@ func TestMain(m *testing.M) {
 		main()
 	}
 	namespace.Main()
-	testenv.Isolate()
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 // user works in an empty folder.

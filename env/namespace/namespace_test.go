@@ -1,7 +1,6 @@
 package namespace_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -13,7 +12,7 @@ import (
 
 func TestMain(m *testing.M) {
 	namespace.Main()
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 func start(t *testing.T, spec env.Spec) *env.Sandbox {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
 // The images that .ci/services builds.
@@ -89,9 +91,14 @@ func Must(t testing.TB, err error) {
 	}
 }
 
-// Isolate points this process and its children away from the user's own Docker
-// engine, endpoint and keys. TestMain calls it.
-func Isolate() {
+// Main is a package's TestMain. It keeps the tests away from the user's own engine,
+// endpoint and keys, and fails if they leave a goroutine running.
+func Main(m *testing.M, known ...goleak.Option) {
+	isolate()
+	goleak.VerifyTestMain(m, known...)
+}
+
+func isolate() {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "_API_KEY") || strings.HasPrefix(name, "OPENAI_") || strings.HasPrefix(name, "DOCKER_") || strings.HasPrefix(name, "AWS_") || name == "SEARXNG_URL" {
 			_ = os.Unsetenv(name)

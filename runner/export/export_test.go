@@ -29,8 +29,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testenv.Isolate()
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 // made is an episode for a test's run. Each output is that of one call before the answer.

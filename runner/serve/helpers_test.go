@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -28,8 +27,7 @@ import (
 
 func TestMain(m *testing.M) {
 	namespace.Main()
-	testenv.Isolate()
-	os.Exit(m.Run())
+	testenv.Main(m)
 }
 
 var described = sync.OnceValues(func() (routers.Router, error) {
