@@ -202,3 +202,22 @@ func TestARowNamesItsWorkdir(t *testing.T) {
 		t.Errorf("a relative path gave %v", err)
 	}
 }
+
+func FuzzRow(f *testing.F) {
+	f.Add(`{"question":"q","choices":{"text":["x","y"],"label":["1","2"]},"answerKey":"2"}`)
+	f.Add(`{"Prompt":"q","A":"x","B":"y","answer":"(b)"}`)
+	f.Add(`{"messages":[{"role":"developer","content":[{"text":"s"}]},{"role":"user","content":"u"}],"options":"['x' 'y']","target":1}`)
+	f.Add(`{"instance_id":"a__b-1","problem_statement":"p","base_commit":"0","patch":"'"}`)
+	f.Fuzz(func(t *testing.T, row string) {
+		task, err := OfRow(Config{}, []byte(row))
+		if err != nil {
+			return
+		}
+		if last := task.Messages[len(task.Messages)-1]; task.ID == "" || last.Role != "user" && last.Role != "tool" {
+			t.Errorf("got %+v", task)
+		}
+		if task.Choices != nil && task.Target != nil && strings.TrimSpace(*task.Target) != "" && (len(*task.Target) != 1 || int((*task.Target)[0]-'A') >= len(task.Choices)) {
+			t.Errorf("the target %q is none of %q", *task.Target, task.Choices)
+		}
+	})
+}

@@ -3,9 +3,9 @@ package datasets
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -93,6 +93,9 @@ func (u unsupported) Error() string {
 	return fmt.Sprintf("the task needs %s, which volley does not support: leave such tasks out with dataset.skip_unsupported: true", string(u))
 }
 
+// canary matches the leading lines that mark a benchmark for those who filter training data. Harbor does not send them.
+var canary = text.Pattern(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)+(?:[ \t]*\n)*`)
+
 // load reads a task. Its row has a digest of the whole folder, so that an edited task is another task.
 func (f harborFolder) load(allowEnv []string) (entry, error) {
 	var config harborConfig
@@ -109,11 +112,12 @@ func (f harborFolder) load(allowEnv []string) (entry, error) {
 		return entry{}, fmt.Errorf("%s: %s: mend it", place, strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	instruction, missing := readText(f.dir, "instruction.md")
-	// Leading canary lines mark a benchmark for those who filter training data. Harbor does not send them.
-	instruction = regexp.MustCompile(`(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)+(?:[ \t]*\n)*`).ReplaceAllString(instruction, "")
-	digest, err := tree.Digest(f.dir)
-	if err != nil {
-		return entry{}, err
+	instruction = canary().ReplaceAllString(instruction, "")
+	var digest string
+	if missing == nil { // else the task cannot run, and what is too large to read is too large to hash
+		if digest, err = tree.Digest(f.dir); err != nil {
+			return entry{}, err
+		}
 	}
 	row, err := jsontext.Marshal(struct {
 		ID          string         `json:"id"`
@@ -136,15 +140,18 @@ func (f harborFolder) load(allowEnv []string) (entry, error) {
 
 func readText(dir, name string) (string, error) {
 	path := filepath.Join(dir, name)
-	if info, err := os.Lstat(path); err != nil || info.Size() > maxTaskText {
-		return "", fmt.Errorf("%s is missing, or larger than %d MiB: mend the task", path, maxTaskText>>20)
-	}
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	data, err := root.ReadFile(name) // a link may not lead out of the task
+	switch info, err := root.Stat(name); { // a link may not lead out of the task
+	case errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode().IsRegular():
+		return "", fmt.Errorf("%s is missing: mend the task", path)
+	case err == nil && info.Size() > maxTaskText:
+		return "", text.TooLarge(path, maxTaskText)
+	}
+	data, err := root.ReadFile(name)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", dir, err)
 	}

@@ -133,3 +133,25 @@ func TestALinkInATaskReadsNothingOutside(t *testing.T) {
 		t.Errorf("got %+v", tasks[0].Messages)
 	}
 }
+
+func TestALinkDoesNotHideATextThatIsTooLarge(t *testing.T) {
+	dir := t.TempDir()
+	writeTask(t, dir, map[string]string{"instruction.md": "absent", "large": ""})
+	testenv.Must(t, os.Truncate(dir+"/large", maxTaskText+1))
+	testenv.Must(t, os.Symlink("large", dir+"/instruction.md"))
+	if _, err := readAll(t, Config{Path: dir}); err == nil || !strings.Contains(err.Error(), "larger than 16 MiB") {
+		t.Error(err)
+	}
+}
+
+func FuzzVariables(f *testing.F) {
+	f.Add("${ALLOWED} ${PRIVATE:-x} ${A:-${PRIVATE}} $PRIVATE")
+	f.Setenv("ALLOWED", "${PRIVATE}")
+	f.Setenv("PRIVATE", "not for the task")
+	f.Fuzz(func(t *testing.T, value string) {
+		got := (&harborReader{allowEnv: []string{"ALLOWED"}}).expand(map[string]scalar{"K": {value}})["K"]
+		if strings.Contains(got, "not for the task") && !strings.Contains(value, "task") || !strings.Contains(value, "${") && got != value {
+			t.Errorf("got %q", got)
+		}
+	})
+}

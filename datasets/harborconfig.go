@@ -7,13 +7,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/docker/go-units"
 
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/internal/tree"
 )
 
@@ -70,8 +70,8 @@ type harborEnvironment struct {
 // scalar is text, which TOML may also give as a number.
 type scalar struct{ text string }
 
-func (s *scalar) UnmarshalText(text []byte) error {
-	s.text = string(text)
+func (s *scalar) UnmarshalText(written []byte) error {
+	s.text = string(written)
 	return nil
 }
 
@@ -186,16 +186,20 @@ func (r *harborReader) needs(e *harborEnvironment, phase harborPhase, folder str
 	return n
 }
 
+var (
+	variableName = text.Pattern(`^[A-Za-z_]\w*$`)
+	reference    = text.Pattern(`\$\{(\w+)(:-[^}]*)?\}`)
+)
+
 // expand fills in ${NAME} and ${NAME:-default}. A task comes from anyone, so it sees only the variables that it is allowed.
 func (r *harborReader) expand(given map[string]scalar) map[string]string {
 	expanded := map[string]string{}
-	reference := regexp.MustCompile(`\$\{(\w+)(:-[^}]*)?\}`)
 	for name, value := range given {
-		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(name) {
+		if !variableName().MatchString(name) {
 			r.fail("%q is not the name of a variable: mend task.toml", name)
 		}
-		expanded[name] = reference.ReplaceAllStringFunc(value.text, func(written string) string {
-			parts := reference.FindStringSubmatch(written)
+		expanded[name] = reference().ReplaceAllStringFunc(value.text, func(written string) string {
+			parts := reference().FindStringSubmatch(written)
 			host, set := os.LookupEnv(parts[1])
 			switch allowed := slices.Contains(r.allowEnv, parts[1]); {
 			case allowed && set && (host != "" || parts[2] == ""):

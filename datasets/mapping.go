@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/volley/volley/internal/expr"
+	"github.com/volley/volley/internal/rows"
 	"github.com/volley/volley/internal/text"
 )
 
@@ -37,7 +38,7 @@ func compile(c Config) (*mapping, error) {
 	m := &mapping{
 		Config:   c,
 		id:       field{key: "id", source: c.ID, columns: []string{"id", "task_id", "instance_id"}},
-		prompt:   field{key: "prompt", source: c.Prompt, columns: []string{"prompt", "question", "instruction", "problem", "problem_statement", "messages"}},
+		prompt:   field{key: "prompt", source: c.Prompt, columns: rows.PromptColumns},
 		choices:  field{key: "choices", source: c.Choices, columns: []string{"choices", "options"}},
 		target:   field{key: "target", source: c.Target, columns: []string{"target", "answer", "answerKey"}},
 		image:    field{key: "image", source: c.Image, columns: []string{"docker_image"}},

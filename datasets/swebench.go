@@ -1,18 +1,17 @@
 package datasets
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/internal/shquote"
+	"github.com/volley/volley/internal/text"
 )
 
 // testbedPath stands for the conda environment that SWE-bench's images activate only in a login shell.
 const testbedPath = "/opt/miniconda3/envs/testbed/bin:/opt/miniconda3/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-var instanceID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]+__[\w.-]+-\d+$`) })
+var instanceID = text.Pattern(`^[\w.-]+__[\w.-]+-\d+$`)
 
 // fillSWEBench gives a row in SWE-bench's shape its image, its repository and its solution.
 func fillSWEBench(task *Task, row *expr.Scope) {

@@ -2,10 +2,8 @@ package scoring
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/internal/text"
@@ -31,37 +29,32 @@ func newChoice(config Config) (scorer, error) {
 	}), err
 }
 
-type choicePatterns struct{ stated, alone, leading, hedge *regexp.Regexp }
-
-var choiceSyntax = sync.OnceValue(func() choicePatterns {
-	return choicePatterns{
-		stated:  regexp.MustCompile(`(?:(?i:\b(?:answer|choice|option)(?: is|\s*:)[\s:]*(?:(?:option|choice) )?)|\\boxed\{)\s*[(\[]?([A-Za-z])\b([^\n]{0,24})`),
-		alone:   regexp.MustCompile(`^[(\[]?([A-Za-z])[)\].]*$`),
-		leading: regexp.MustCompile(`(?m)^\(?([A-Z])[.):] `),
-		hedge:   regexp.MustCompile(`^[)\]}]?(?:\s*(?:,|/|&|or|and))+\s*(?:\\boxed\{)?[(\[]?[A-Z](?:[)\]},.]|\s*$| or | and )`),
-	}
-})
+var (
+	statedChoice  = text.Pattern(`(?:(?i:\b(?:answer|choice|option)(?: is|\s*:)[\s:]*(?:(?:option|choice) )?)|\\boxed\{)\s*[(\[]?([A-Za-z])\b([^\n]{0,24})`)
+	loneLetter    = text.Pattern(`^[(\[]?([A-Za-z])[)\].]*$`)
+	leadingLetter = text.Pattern(`(?m)^\(?([A-Z])[.):] `)
+	hedge         = text.Pattern(`^[)\]}]?(?:\s*(?:,|/|&|or|and))+\s*(?:\\boxed\{)?[(\[]?[A-Z](?:[)\]},.]|\s*$| or | and )`)
+)
 
 // chosen returns the letter that a reply settles on, or "" if it names none or several.
 func chosen(output string, choices []string) string {
-	p := choiceSyntax()
 	output = strings.TrimSpace(strings.NewReplacer("*", "", "$", "", "`", "", `\text{`, "", `\textbf{`, "", "\r", "").Replace(output))
-	all := p.stated.FindAllStringSubmatch(output, -1)
+	all := statedChoice().FindAllStringSubmatch(output, -1)
 	for _, match := range slices.Backward(all) {
 		// "The answer is a guess" and "Answer: I think" name no choice.
 		letter, rest := match[1], match[2]
 		word := (letter == "a" || letter == "I") && len(rest) > 1 && strings.ContainsRune(" '", rune(rest[0])) || letter >= "a" && strings.Trim(rest, ")]}. ") != ""
 		switch {
-		case p.hedge.MatchString(rest):
+		case hedge().MatchString(rest):
 			return ""
 		case !word:
 			return strings.ToUpper(letter)
 		}
 	}
-	if match := p.alone.FindStringSubmatch(strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:])); match != nil && !p.alone.MatchString(secondLast(output)) {
+	if match := loneLetter().FindStringSubmatch(strings.TrimSpace(output[strings.LastIndexByte(output, '\n')+1:])); match != nil && !loneLetter().MatchString(secondLast(output)) {
 		return strings.ToUpper(match[1])
 	}
-	if listed := p.leading.FindAllStringSubmatch(output, 2); len(listed) == 1 && strings.HasPrefix(output, listed[0][0]) {
+	if listed := leadingLetter().FindAllStringSubmatch(output, 2); len(listed) == 1 && strings.HasPrefix(output, listed[0][0]) {
 		return listed[0][1]
 	}
 	if i := slices.IndexFunc(choices, func(choice string) bool {

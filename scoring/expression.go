@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/volley/volley/datasets"
@@ -55,11 +54,8 @@ func (e expression) score(_ context.Context, episode *Episode) (trajectory.Score
 	if err != nil {
 		return trajectory.Score{}, err
 	}
-	if word := string(result); word == "true" || word == "false" {
-		return verdict(word == "true", "it is %s", word), nil
-	}
-	value, err := strconv.ParseFloat(string(result), 64)
-	if err != nil || !finite(value) {
+	value, ok := numberOrTruth(string(result))
+	if !ok {
 		return trajectory.Score{}, fmt.Errorf("expr gives %s, and must give true, false or a number", text.Line(string(result), 60))
 	}
 	return trajectory.Score{Value: value, Reason: "it is " + string(result)}, nil

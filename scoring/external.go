@@ -59,9 +59,21 @@ func readScore(reply string) (trajectory.Score, error) {
 	if json.Unmarshal([]byte(reply), &object) == nil {
 		written = cmp.Or(string(object.Score), string(object.Value), string(object.Reward))
 	}
-	value, err := strconv.ParseFloat(strings.NewReplacer("true", "1", "false", "0").Replace(strings.ToLower(written)), 64)
-	if err != nil || !finite(value) {
+	value, ok := numberOrTruth(written)
+	if !ok {
 		return trajectory.Score{}, fmt.Errorf(`the grader's reply %q is no score: give a finite number, or {"score": 1, "reason": "..."}`, text.Line(reply, 200))
 	}
 	return trajectory.Score{Value: value, Reason: text.Ends(cmp.Or(object.Reason, "the grader gave "+written), 2000)}, nil
+}
+
+// numberOrTruth reads a finite number, or true as 1 and false as 0.
+func numberOrTruth(written string) (float64, bool) {
+	switch strings.ToLower(written) {
+	case "true":
+		return 1, true
+	case "false":
+		return 0, true
+	}
+	value, err := strconv.ParseFloat(written, 64)
+	return value, err == nil && finite(value)
 }

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/internal/text"
@@ -20,6 +18,8 @@ const (
 	rewardJSON = "/logs/verifier/reward.json"
 	rewardText = "/logs/verifier/reward.txt"
 )
+
+var notFound = text.Pattern(`(?m)^/tests/test\.sh: (line )?\d+: .*not found$`)
 
 // newHarbor runs a Harbor task's own tests. Their exit code is not the verdict.
 func newHarbor(config Config) (scorer, error) {
@@ -38,8 +38,7 @@ func newHarbor(config Config) (scorer, error) {
 			read: func(ctx context.Context, bench *Bench, r ran) (grading, error) {
 				got, err := readHarbor(ctx, bench, r, config.Key)
 				// Many test scripts write 0 when they could not download their own tools. The solution shows whether that is so.
-				if got.trouble == noTrouble && got.Value == 0 && task.Solution != "" &&
-					regexp.MustCompile(`(?m)^/tests/test\.sh: (line )?\d+: .*not found$`).MatchString(r.Output) {
+				if got.trouble == noTrouble && got.Value == 0 && task.Solution != "" && notFound().MatchString(r.Output) {
 					got.trouble = cannotRun
 				}
 				return got, err
@@ -76,11 +75,11 @@ func pickReward(data []byte, key string) (parts map[string]float64, value float6
 	}
 	parts, shares := map[string]float64{}, true
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		var part *float64
-		if json.Unmarshal([]byte(strings.NewReplacer("true", "1", "false", "0").Replace(string(object[name]))), &part) == nil && part != nil && finite(*part) {
-			parts[name], value = *part, value+*part
+		part, ok := numberOrTruth(string(object[name]))
+		if ok {
+			parts[name], value = part, value+part
 		}
-		shares = shares && part != nil && *part >= 0 && *part <= 1
+		shares = shares && ok && part >= 0 && part <= 1
 	}
 	_, hasReward := object["reward"]
 	if named, ok := parts[cmp.Or(key, "reward")]; ok {

@@ -2,8 +2,8 @@ package scoring
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -38,21 +38,25 @@ func newJSON(config Config) (scorer, error) {
 		if schemas.OutOfRange(written) {
 			return verdict(false, "a number in the answer is out of range"), nil
 		}
-		value, err := jsonschema.UnmarshalJSON(strings.NewReader(written))
-		if err != nil {
-			return verdict(false, "no JSON in the answer"), nil //nolint:nilerr // that is the agent's failure
+		if written == "" {
+			return verdict(false, "no JSON in the answer"), nil
 		}
-		if schema != nil {
-			if err := schema.Validate(value); err != nil {
-				_, why, _ := strings.Cut(err.Error(), "\n")
-				return verdict(false, "it does not fit the schema: %s", text.Line(why, 500)), nil
-			}
+		if why := misfit(schema, written); why != "" {
+			return verdict(false, "it does not fit the schema: %s", text.Line(why, 500)), nil
 		}
-		if equal := same == nil || same.Validate(value) == nil; !equal {
+		if misfit(same, written) != "" {
 			return verdict(false, "%s is not the target", text.Line(written, 200)), nil
 		}
 		return verdict(true, "the JSON is right"), nil
 	}), err
+}
+
+// misfit finds none with no schema.
+func misfit(schema *jsonschema.Schema, written string) string {
+	if schema == nil {
+		return ""
+	}
+	return schemas.Misfit(schema, written)
 }
 
 // equalTo returns a schema that only the target fits, whatever its order of keys or way of writing numbers.
@@ -93,21 +97,24 @@ func compileSchema(source string) (*jsonschema.Schema, error) {
 	return compiled, nil
 }
 
+var fenced = text.Pattern("(?s)```(?:json\\w*|JSON)?[ \t]*\r?\n(.*?)```")
+
+var footnote = text.Pattern(`^\[\s*\d{0,2}\]$`)
+
 // findJSON returns the JSON that a reply gives: all of it, its last fenced block, or
 // else its last object or list. It never takes a part of some broken JSON for the whole.
 func findJSON(reply string) (found string) {
 	if json.Valid([]byte(reply)) {
 		return reply
 	}
-	if blocks := regexp.MustCompile("(?s)```(?:json\\w*|JSON)?[ \t]*\r?\n(.*?)```").FindAllStringSubmatch(reply, -1); blocks != nil {
+	if blocks := fenced().FindAllStringSubmatch(reply, -1); blocks != nil {
 		if last := blocks[len(blocks)-1][1]; json.Valid([]byte(last)) {
 			return last
 		}
 	}
-	footnote := regexp.MustCompile(`^\[\s*\d{0,2}\]$`)
 	for _, value := range bracketed(reply) {
 		// After an object, a footnote's [1] or a list's [ ] is only prose.
-		if !strings.HasPrefix(found, "{") || !footnote.MatchString(value) {
+		if !strings.HasPrefix(found, "{") || !footnote().MatchString(value) {
 			found = value
 		}
 	}
@@ -122,10 +129,14 @@ func bracketed(rest string) (all []string) {
 			return all
 		}
 		var value json.RawMessage
-		if rest = rest[start:]; json.NewDecoder(strings.NewReader(rest)).Decode(&value) == nil {
-			all, rest = append(all, string(value)), rest[len(value):]
+		rest = rest[start:]
+		err := json.NewDecoder(strings.NewReader(rest)).Decode(&value)
+		if broken, ok := errors.AsType[*json.SyntaxError](err); ok { // what was read up to there is part of the broken value
+			rest = rest[max(closing(rest), int(broken.Offset)-1):]
+		} else if err != nil {
+			return all
 		} else {
-			rest = rest[closing(rest):]
+			all, rest = append(all, string(value)), rest[len(value):]
 		}
 	}
 }

@@ -72,8 +72,9 @@ func (o outcomes) of(id string) outcome {
 	if found || !hasParameters {
 		return result
 	}
+	name += " "
 	for other, its := range o {
-		if strings.HasPrefix(other, name+" ") && (!found || its < result) {
+		if strings.HasPrefix(other, name) && (!found || its < result) {
 			result, found = its, true
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -34,30 +32,23 @@ func newNumber(config Config) (scorer, error) {
 	})
 }
 
-type numberPatterns struct {
-	number, marked, fraction *regexp.Regexp
-	latex                    *strings.Replacer
-}
+const unsigned = `(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3}\b)?`
 
-var patterns = sync.OnceValue(func() numberPatterns {
-	const unsigned = `(?:(?:\d{1,3}(?:,\d{3})+\b|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3}\b)?`
-	return numberPatterns{
-		number: regexp.MustCompile(`(-?)\p{Sc}?(` + unsigned + `)(?:/([1-9]\d*))?`),
-		// A Markdown heading also starts with ####, but has words in it.
-		marked:   regexp.MustCompile(`(?m)####[ \t]*([-\p{Sc}]*` + unsigned + `)[ \t.\r]*$`),
-		fraction: regexp.MustCompile(`\\[dt]?frac\{(-?\d+)\}\{(\d+)\}`),
-		latex:    strings.NewReplacer("{,}", ",", `,\!`, ",", `\,`, ",", `\$`, "$", "−", "-"),
-	}
-})
+var (
+	anyNumber = text.Pattern(`(-?)\p{Sc}?(` + unsigned + `)(?:/([1-9]\d*))?`)
+	// A Markdown heading also starts with ####, but has words in it.
+	markedNumber = text.Pattern(`(?m)####[ \t]*([-\p{Sc}]*` + unsigned + `)[ \t.\r]*$`)
+	fraction     = text.Pattern(`\\[dt]?frac\{(-?\d+)\}\{(\d+)\}`)
+	withoutLaTeX = strings.NewReplacer("{,}", ",", `,\!`, ",", `\,`, ",", `\$`, "$", "−", "-")
+)
 
 // lastNumber returns the number after the last "####", or else the last in s, or nil.
 func lastNumber(s string) (value *big.Rat, written string) {
-	p := patterns()
-	s = p.fraction.ReplaceAllString(p.latex.Replace(s), "$1/$2")
-	if marks := p.marked.FindAllStringSubmatch(s, -1); marks != nil {
+	s = fraction().ReplaceAllString(withoutLaTeX.Replace(s), "$1/$2")
+	if marks := markedNumber().FindAllStringSubmatch(s, -1); marks != nil {
 		s = marks[len(marks)-1][1]
 	}
-	all := p.number.FindAllStringSubmatchIndex(s, -1)
+	all := anyNumber().FindAllStringSubmatchIndex(s, -1)
 	for i := len(all) - 1; i >= 0; i-- {
 		at := all[i]
 		before, _ := utf8.DecodeLastRuneInString(s[:at[0]])

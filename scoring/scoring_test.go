@@ -66,6 +66,7 @@ func TestContains(t *testing.T) {
 }
 
 func TestRegex(t *testing.T) {
+	want(t, Config{Kind: "regex", Pattern: `{{ absent ?? "" }}`}, c{"anything", "", "pattern is empty for this row"})
 	want(t, Config{Kind: "regex", Pattern: `is (\w+)`}, c{"It is x. No, it is y", "y", "1"}, c{"It is x. No, it is y", "x", "0"}, c{"no", "y", "0"}, c{"it is z", "", "1"})
 	want(t, Config{Kind: "regex", Pattern: `^{{ word }}$`, IgnoreCase: true}, c{"A.C", "", "1"}, c{"abc", "", "0"})
 	want(t, Config{Kind: "regex", Pattern: `(?=a)`}, c{"", "", "no lookaround"})
@@ -98,6 +99,17 @@ func TestJSON(t *testing.T) {
 	want(t, Config{Kind: "json", Schema: `{"type":"object","required":["a"]}`}, c{`{"a":1}`, "", "1"}, c{`{"b":1}`, "", "0"}, c{"none", "", "0"})
 	want(t, Config{Kind: "json", Schema: "{{ shape }}", Target: "[1]"}, c{"[1]", "", "1"}, c{"[2]", "", "0"})
 	want(t, Config{Kind: "json", Schema: `{"$ref":"file:///no/such/schema.json"}`}, c{"{}", "", "refer only to itself"})
+}
+
+func TestBrokenJSONIsReadOnce(t *testing.T) {
+	for reply, want := range map[string]string{
+		`["]", [1], oops {"a":1}`: `{"a":1}`, `["]", [1], `: "", `[x] [1] {y}`: "[1]", `[[1]`: "",
+		strings.Repeat(`["]", `, 500_000): "", // from each bracket anew, this would take minutes
+	} {
+		if got := strings.Join(bracketed(reply), " "); got != want {
+			t.Errorf("%.40s: got %s", reply, got)
+		}
+	}
 }
 
 func TestExpr(t *testing.T) {
@@ -153,7 +165,7 @@ func TestProgram(t *testing.T) {
 	for run, result := range map[string]string{
 		`echo '{"score": 0.25, "reason": "x"}'`: "0.25", "echo True": "1", "echo nan": "is no score", "true": "is no score", `echo '{"score": null}'`: "is no score",
 		"echo 1; echo broke >&2; exit 3": "exit status 3): broke", "sleep 600 | cat": "had not answered", "sh gone.sh": "needs gone.sh", "no-such-grader": "needs no-such-grader",
-		"echo {{ output }}": "no template",
+		"echo {{ output }}": "no template", "echo truefalse": "is no score",
 	} {
 		config := Config{Kind: "program", Run: run, Dir: dir}
 		if strings.HasPrefix(run, "sleep") {
@@ -173,6 +185,8 @@ func TestHTTP(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case err != nil || r.Header.Get("Authorization") != "Bearer made-up-key" || record.Output == "refuse":
 			http.Error(w, "bad "+r.Header.Get("Authorization"), http.StatusForbidden)
+		case record.Output == "long":
+			_, _ = io.WriteString(w, strings.Repeat("\n", maxScoreReply-1)+"0.75")
 		case record.Output == "move":
 			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 		default:
@@ -181,7 +195,7 @@ func TestHTTP(t *testing.T) {
 	}))
 	defer server.Close()
 	config := Config{Kind: "http", URL: server.URL, Headers: map[string]string{"Authorization": "Bearer ${GRADER_KEY}"}}
-	want(t, config, c{"a", "a", "1"}, c{"b", "a", "0"}, c{"refuse", "", "HTTP 403: bad Bearer [secret]"}, c{"move", "", "HTTP 307"})
+	want(t, config, c{"a", "a", "1"}, c{"b", "a", "0"}, c{"refuse", "", "HTTP 403: bad Bearer [secret]"}, c{"move", "", "HTTP 307"}, c{"long", "", "larger than 1 MiB"})
 	config.Headers["Authorization"] = "Bearer written-out"
 	want(t, config, c{"a", "a", "would be stored"})
 }
@@ -238,5 +252,28 @@ func FuzzAnswers(f *testing.F) {
 			}
 		}
 		_, _ = touched(output), outcomes{output: passed}.of(target)
+	})
+}
+
+func FuzzGraderReplies(f *testing.F) {
+	f.Add("working\n" + `{"score": 0.5, "reward": true, "reason": "x"}`)
+	f.Add(`{"a": 1, "b": 1e99}`)
+	f.Fuzz(func(t *testing.T, reply string) {
+		if score, err := readScore(reply); err == nil && !finite(score.Value) {
+			t.Errorf("the score is %v", score.Value)
+		}
+		if parts, value, err := pickReward([]byte(reply), ""); err == nil && (!finite(value) || len(parts) == 0) {
+			t.Errorf("the reward is %v, of %v", value, parts)
+		}
+	})
+}
+
+func FuzzJUnit(f *testing.F) {
+	f.Add(`<testcase classname="a" name="b"/><testcase classname="a" name="c[1 2]"><skipped type="pytest.xfail"/></testcase>`)
+	f.Fuzz(func(t *testing.T, before string) {
+		got, err := readJUnit([]byte(before + `<testcase classname="a" name="b"><failure/></testcase>`))
+		if err == nil && (got.of("a.py::b") != failed || len(got) > strings.Count(before, "testcase")+1) {
+			t.Errorf("got %v", got)
+		}
 	})
 }

@@ -71,9 +71,12 @@ func (s *service) post(ctx context.Context, record []byte) (reply string, status
 		return "", 0, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxScoreReply))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxScoreReply+1))
 	if err != nil {
 		return "", 0, err
+	}
+	if len(body) > maxScoreReply && response.StatusCode/100 == 2 { // its start could pass for another score
+		return "", response.StatusCode, fmt.Errorf("the grader's reply is larger than %d MiB, which is the limit: send only the score and its reason", maxScoreReply>>20)
 	}
 	reply = string(body)
 	for _, secret := range s.secrets {

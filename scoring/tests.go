@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,10 +117,11 @@ func (s *suite) protected() []string {
 	return specs
 }
 
+var patchHeading = text.Pattern(`(?m)^(?:diff --git (\S+) (\S+)|(?:---|\+\+\+) ("?[ab]/[^\t\r\n]+)\t?.*)\r?$`)
+
 // touched returns the files that a patch names.
 func touched(patch string) (files []string) {
-	heading := regexp.MustCompile(`(?m)^(?:diff --git (\S+) (\S+)|(?:---|\+\+\+) ("?[ab]/[^\t\r\n]+)\t?.*)\r?$`)
-	for _, match := range heading.FindAllStringSubmatch(patch, -1) {
+	for _, match := range patchHeading().FindAllStringSubmatch(patch, -1) {
 		for _, name := range match[1:] {
 			if unquoted, err := strconv.Unquote(name); err == nil {
 				name = unquoted

@@ -3,11 +3,9 @@ package scoring
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/internal/text"
@@ -16,19 +14,16 @@ import (
 
 var (
 	// verdictWords finds a verdict in prose. Its letter is a capital, as "grade: a bit low" is none.
-	verdictWords = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\b(?i:grade|score)[*"\s]*[:=][*"\s]*(?:([CPI]|(?i:correct|incorrect|partial(?:ly)?))\b(?:'\w| [a-z]+)?|(\d+(?:\.\d+)?)(?:\s*/\s*(\d+))?)`)
-	})
-	quotation = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile("\"[^\"\n]*\"|`[^`\n]*`|“[^”\n]*”|\\B'[^'\n]*'\\B|(?m:^>.*)")
-	})
+	verdictWords = text.Pattern(`\b(?i:grade|score)[*"\s]*[:=][*"\s]*(?:([CPI]|(?i:correct|incorrect|partial(?:ly)?))\b(?:'\w| [a-z]+)?|(\d+(?:\.\d+)?)(?:\s*/\s*(\d+))?)`)
+	quotation    = text.Pattern("\"[^\"\n]*\"|`[^`\n]*`|“[^”\n]*”|\\B'[^'\n]*'\\B|(?m:^>.*)")
 )
 
 // readVerdict returns the verdict of a judge's reply, as a share of scale. One that the
 // judge only repeats from the graded work does not count, and nor do two that differ.
 func readVerdict(reply, work string, scale int) (trajectory.Score, bool) {
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), "") }
-	copied := func(object string) bool { return strings.Contains(squeeze(work), squeeze(object)) }
+	squeezed := squeeze(work)
+	copied := func(object string) bool { return strings.Contains(squeezed, squeeze(object)) }
 	// A reply that is just what was asked for is read first, so that no line of the work can spoil it.
 	whole := strings.Trim(reply, "`json\r\n ")
 	if score, reasoned, ok := verdictObject(whole, scale); ok && (!reasoned || !copied(whole)) {

@@ -89,6 +89,9 @@ func newRegex(config Config) (scorer, error) {
 		if err != nil {
 			return trajectory.Score{}, err
 		}
+		if source == "" {
+			return trajectory.Score{}, errors.New("pattern is empty for this row, which would pass anything: fill it in")
+		}
 		if config.IgnoreCase {
 			source = "(?i)" + source
 		}

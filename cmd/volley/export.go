@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,8 @@ import (
 	"github.com/volley/volley/internal/ui"
 	"github.com/volley/volley/runner/export"
 )
+
+const maxSystemTemplate = 1 << 20
 
 func newExport(console *ui.Console) *cobra.Command {
 	cmd := &cobra.Command{
@@ -36,7 +37,7 @@ func makeExport(cmd *cobra.Command, console *ui.Console, compression *export.Com
 	cmd.Args = arguments(1, math.MaxInt)
 	cmd.RunE = func(cmd *cobra.Command, runs []string) error {
 		if o.Stdout = cmd.OutOrStdout(); template != "" {
-			data, err := os.ReadFile(template)
+			data, err := text.ReadFile(template, maxSystemTemplate)
 			if err != nil {
 				return fmt.Errorf("--system-template: %w", err)
 			}

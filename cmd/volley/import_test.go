@@ -29,11 +29,14 @@ func TestEveryCommandWorksOnAnImportedRun(t *testing.T) {
 	wantIn(t, u.start("import", "a.txt").wantExit(t, exitBadInput).stderr.String(), "--fresh")
 	u.ok("import", "a.txt", "--fresh")
 	u.ok("show", "runs/a", u.records("runs/a")[0].TaskID)
-	if rows := u.ok("export", "runs/a", "--where", "reward == 1").stdout.String(); strings.Count(rows, "\n") != 2 {
+	if rows := u.ok("export", "runs/a", "--where", "{{ reward == 1 }}").stdout.String(); strings.Count(rows, "\n") != 2 {
 		t.Errorf("exported %s", rows)
 	}
 	rule := "scorers=[{kind: expr, expr: 'len(output) == 1'}]"
-	u.ok("score", "runs/a", "--set", rule)
+	if first := u.ok("score", "runs/a", "--set", rule).stderr.String(); strings.Contains(first, "--fresh") {
+		t.Errorf("a first scoring says %s", first)
+	}
+	wantIn(t, u.ok("score", "runs/a", "--set", rule).stderr.String(), "if a grader's program or server has changed since, give --fresh")
 	wantIn(t, u.ok("compare", "runs/a", "runs/a-scored").stdout.String(), "2 the same")
 	wantIn(t, u.start("replay", "runs/a").wantExit(t, exitBadInput).stderr.String(), "no scorers")
 	wantIn(t, u.ok("replay", "runs/a", "--set", rule, "--sandbox", "local").stdout.String(), "0 changed")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/volley/volley/internal/ui"
 	"github.com/volley/volley/runner"
+	"github.com/volley/volley/trajectory"
 )
 
 func newScore(console *ui.Console) *cobra.Command {
@@ -14,7 +15,8 @@ func newScore(console *ui.Console) *cobra.Command {
 		Use:   "score RUN",
 		Short: "Score a run again, into a new one, with no call to the agent's model",
 		Long: `Score a run's episodes again, with the scorers of another job, and write them to a new run.
-For a scorer that looks into the sandbox, the recorded calls are first run again in a new one.`,
+For a scorer that looks into the sandbox, the recorded calls are first run again in a new one.
+Run again, it resumes, and cannot tell that a grader's program or server has changed: give --fresh then.`,
 		Example: "  volley score runs/gsm8k --job stricter.yaml --out runs/gsm8k-strict\n  volley score runs/gsm8k --scorer math",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -25,6 +27,9 @@ For a scorer that looks into the sandbox, the recorded calls are first run again
 			job, err := runner.LoadScoring(args[0], file, overrides...)
 			if err != nil {
 				return err
+			}
+			if _, err := trajectory.Open(options.Dir(job)); err == nil && !options.Fresh {
+				console.Log("warning: the scores that " + options.Dir(job) + " has are kept: if a grader's program or server has changed since, give --fresh")
 			}
 			return runJob(cmd, console, job, options, "")
 		},

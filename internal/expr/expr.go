@@ -11,6 +11,7 @@ import (
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
@@ -18,6 +19,9 @@ import (
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 )
+
+// maxSource bounds the recursion of the parser, whose own limit counts no parentheses.
+const maxSource = 64 << 10
 
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
@@ -30,6 +34,9 @@ type Expr struct {
 // Compile checks an expression.
 func Compile(source string) (*Expr, error) {
 	e := &Expr{source: strings.TrimSpace(source)}
+	if len(e.source) > maxSource {
+		return nil, e.fail(fmt.Errorf("the expression is longer than %d KiB, which is the limit: put its values in a column", maxSource>>10))
+	}
 	tree, err := parser.Parse(e.source)
 	if err != nil {
 		return nil, e.fail(err)
@@ -48,7 +55,10 @@ func Compile(source string) (*Expr, error) {
 
 func (e *Expr) fail(err error) error {
 	if located := (*file.Error)(nil); errors.As(err, &located) {
-		err = errors.New(strings.ReplaceAll(located.Message, "<nil>", "null"))
+		err = errors.New(strings.NewReplacer(
+			"<nil>", "null",
+			"memory budget exceeded", fmt.Sprintf("it builds more than %d values, which is the limit", conf.DefaultMemoryBudget),
+		).Replace(located.Message))
 	}
 	return fmt.Errorf("in `%s`: %w", text.Line(e.source, 80), err)
 }

@@ -3,9 +3,11 @@ package expr
 import (
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/testenv"
 )
 
@@ -108,6 +110,21 @@ func FuzzParse(f *testing.F) {
 		if template, err := ParseShell(source); err == nil {
 			if got, err := template.Render(scope(t)); !strings.Contains(source, "{{") && (got != source || err != nil) {
 				t.Errorf("plain text became %q, %v", got, err)
+			}
+		}
+	})
+}
+
+func FuzzList(f *testing.F) {
+	f.Add("it's \"a\"\n\\", "['a' \"b\\x41\", 'c']")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		a, b = strings.ToValidUTF8(a, ""), strings.ToValidUTF8(b, "")
+		if items, ok := List([]byte(b)); ok && len(items) > len(b) {
+			t.Errorf("%q has %d items", b, len(items))
+		}
+		for _, cell := range []string{jsontext.String([]string{a, b}), "[" + strconv.Quote(a) + " " + strconv.Quote(b) + "]"} {
+			if items, ok := List([]byte(jsontext.String(cell))); !ok || !slices.Equal(items, []string{a, b}) {
+				t.Errorf("%s gives %q", cell, items)
 			}
 		}
 	})

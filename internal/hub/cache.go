@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -23,6 +22,7 @@ import (
 
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/text"
 )
 
 const (
@@ -32,7 +32,7 @@ const (
 
 var (
 	errOffline = errors.New("it is not in the cache, and HF_HUB_OFFLINE is set: unset it for one run")
-	nextLink   = regexp.MustCompile(`<([^>]*)>[^<]*\brel="?next\b`)
+	nextLink   = text.Pattern(`<([^>]*)>[^<]*\brel="?next\b`)
 )
 
 // File is an entry in the hub's listing of a repository.
@@ -123,7 +123,7 @@ func (h *Repo) listPages(ctx context.Context, revision string, wanted func(strin
 }
 
 func nextPage(response *http.Response) (string, error) {
-	link := nextLink.FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
+	link := nextLink().FindStringSubmatch(strings.Join(response.Header.Values("Link"), ","))
 	if link == nil {
 		return "", nil
 	}

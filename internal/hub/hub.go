@@ -9,15 +9,16 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
-var repoName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*$`)
+var repoName = text.Pattern(`^\w[\w.-]*/\w[\w.-]*$`)
 
 // IsName reports whether name is like owner/name.
-func IsName(name string) bool { return repoName.MatchString(name) }
+func IsName(name string) bool { return repoName().MatchString(name) }
 
 // Kind says what a repository holds.
 type Kind string

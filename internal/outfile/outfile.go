@@ -96,10 +96,11 @@ func Write(path string, stdout io.Writer, run string, fill func(io.Writer) error
 	return file.Commit()
 }
 
+// check refuses a path that is part of a run, also through a link.
 func check(path, run string) error {
-	absolute, pathErr := filepath.Abs(path)
-	folder, runErr := filepath.Abs(run)
-	inside, err := filepath.Rel(folder, absolute)
+	file, pathErr := resolve(path)
+	folder, runErr := resolve(run)
+	inside, err := filepath.Rel(folder, file)
 	if err := errors.Join(pathErr, runErr, err); err != nil {
 		return err
 	}
@@ -108,4 +109,17 @@ func check(path, run string) error {
 		return fmt.Errorf("--out %s is part of the run itself: name another file", path)
 	}
 	return nil
+}
+
+// resolve returns an absolute path with no link in the part of it that exists.
+func resolve(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil || path == filepath.Dir(path) {
+		return path, err
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target, nil
+	}
+	dir, err := resolve(filepath.Dir(path))
+	return filepath.Join(dir, filepath.Base(path)), err
 }

@@ -59,6 +59,9 @@ func (f Float) MarshalJSON() ([]byte, error) {
 	return appendFloat(nil, float64(f)), nil
 }
 
+// FormatFloat returns a finite number as Python's repr does.
+func FormatFloat(f float64) string { return string(appendFloat(nil, f)) }
+
 // respell takes valid JSON with no space in it.
 func respell(data []byte) []byte {
 	out := make([]byte, 0, len(data)+len(data)/8)

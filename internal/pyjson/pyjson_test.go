@@ -74,3 +74,22 @@ func TestAgainstPython(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func FuzzReformat(f *testing.F) {
+	for seed := range likePython {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		once, err := Reformat(data)
+		if (err == nil) != json.Valid(data) {
+			t.Fatal(err)
+		} else if err != nil {
+			return
+		}
+		var before, after any
+		twice, _ := Reformat(once)
+		if json.Unmarshal(data, &before) == nil && (json.Unmarshal(once, &after) != nil || !cmp.Equal(before, after)) || string(twice) != string(once) {
+			t.Errorf("got %s, and then %s", once, twice)
+		}
+	})
+}

@@ -45,7 +45,7 @@ type splitter struct {
 func (s *splitter) next() (record, error) {
 	rest, err := s.lines.next()
 	r := record{line: s.lines.number}
-	if err != nil || r.line == 1 && sepLine.MatchString(rest) {
+	if err != nil || r.line == 1 && sepLine().MatchString(rest) {
 		return r, err
 	}
 	for size, more := 0, true; more; {
@@ -69,7 +69,7 @@ func (s *splitter) next() (record, error) {
 		} else {
 			cell, rest, more = s.cut(rest)
 		}
-		if size += len(cell); size > maxRow {
+		if size += len(cell); size > MaxRow {
 			return r, errRowTooLarge
 		}
 		if r.cells = append(r.cells, cell); len(r.cells) > maxColumns {
@@ -91,7 +91,7 @@ func (s *splitter) cut(text string) (cell, rest string, more bool) {
 func (s *splitter) quoted(text string, column int) (cell, after string, err error) {
 	var content strings.Builder
 	var taken []string
-	for rest := text[1:]; content.Len() <= maxRow && len(taken) <= maxBlank; {
+	for rest := text[1:]; content.Len() <= MaxRow && len(taken) <= maxBlank; {
 		var part string
 		var found bool
 		part, rest, found = strings.Cut(rest, `"`)
@@ -117,7 +117,7 @@ func (s *splitter) quoted(text string, column int) (cell, after string, err erro
 			s.lines.unread(taken)
 			return "", "", errUnclosed
 		}
-		if s.delimiter == "\t" && areRows(taken, column+strings.Count(text, "\t")) {
+		if s.delimiter == "\t" && len(taken) > 0 && areRows(taken, column+strings.Count(text, "\t")) {
 			return "", "", errTwoWays
 		}
 		return content.String(), rest, nil
@@ -132,5 +132,5 @@ func areRows(lines []string, tabs int) bool {
 			return false
 		}
 	}
-	return len(lines) > 0 && tabs > 0
+	return tabs > 0
 }

@@ -4,14 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
 var (
-	sepLine   = regexp.MustCompile(`^(?i)"?sep=([^"\r\n])"?[,;\t]*(\r|\n|$)`) // tells Excel the delimiter
-	plainName = regexp.MustCompile(`^[\pL_][\pL\pN_.-]*$`)
+	sepLine   = text.Pattern(`^(?i)"?sep=([^"\r\n])"?[,;\t]*(\r|\n|$)`) // tells Excel the delimiter
+	plainName = text.Pattern(`^[\pL_][\pL\pN_.-]*$`)
 )
 
 // layout is what the start of a text looks like in one dialect.
@@ -32,7 +33,7 @@ func guessLayout(start []byte, k kind, delimiter string) (layout, error) {
 		start = start[:bytes.LastIndexAny(start, "\r\n")+1]
 	}
 	candidates := []string{",", ";", "\t", "|"}
-	if hint := sepLine.FindSubmatch(start); delimiter != "" {
+	if hint := sepLine().FindSubmatch(start); delimiter != "" {
 		candidates = []string{delimiter}
 	} else if hint != nil {
 		candidates = []string{string(hint[1])}
@@ -82,7 +83,7 @@ func tryDialect(start []byte, d dialect) layout {
 		}
 	}
 	l := layout{dialect: d, line: t.header.line, width: len(t.header.cells), usual: t.header.usualNames() > 0, titled: t.titled}
-	l.plain = !slices.ContainsFunc(t.header.cells, func(name string) bool { return name != "" && !plainName.MatchString(name) })
+	l.plain = !slices.ContainsFunc(t.header.cells, func(name string) bool { return name != "" && !plainName().MatchString(name) })
 	l.even = len(rows) > 0 && !slices.ContainsFunc(rows, func(r record) bool { return len(r.cells) != l.width || r.fault != nil })
 	l.spaced = l.width > 1 && t.header.cells[1] != "" && !slices.ContainsFunc(t.header.cells[1:], isTight) && isSpaced(start, d.delimiter, l.line)
 	return l
@@ -90,12 +91,12 @@ func tryDialect(start []byte, d dialect) layout {
 
 func isTight(cell string) bool { return cell != "" && cell[0] != ' ' }
 
-var quotedText = regexp.MustCompile(`"[^"]*("|$)`)
+var quotedText = text.Pattern(`"[^"]*("|$)`)
 
 // isSpaced reports whether, from a line on, a space or a quote follows each delimiter outside quotes.
 func isSpaced(start []byte, delimiter string, line int) bool {
 	lines := strings.SplitN(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(start)), "\n", line)
-	for row := range strings.SplitSeq(quotedText.ReplaceAllString(lines[len(lines)-1], " "), "\n") {
+	for row := range strings.SplitSeq(quotedText().ReplaceAllString(lines[len(lines)-1], " "), "\n") {
 		if slices.ContainsFunc(strings.Split(row, delimiter)[1:], isTight) {
 			return false
 		}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,10 +20,10 @@ import (
 
 var (
 	// notData matches the files and folders that lie beside shards.
-	notData = regexp.MustCompile(`(?i)(^|/)(\.|~\$|(_temporary|_delta_log|__macosx|__pycache__)/)|(\.(md|py|crc|lock|md5|sha256)|~)$|` +
+	notData = text.Pattern(`(?i)(^|/)(\.|~\$|(_temporary|_delta_log|__macosx|__pycache__)/)|(\.(md|py|crc|lock|md5|sha256)|~)$|` +
 		`(^|/)(_[^./]*|(readme|licen[cs]e|notice|citation)(\.(txt|rst|cff))?|(dataset_infos?|dataset_dict|dataset-metadata|state)\.json|thumbs\.db|desktop\.ini)$`)
-	shardName = regexp.MustCompile(`^(.+?)-\d+-of-\d+`)
-	splitWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(train|training|test|testing|validation|valid|val|dev|eval)(?:[^a-z]|$)`)
+	shardName = text.Pattern(`^(.+?)-\d+-of-\d+`)
+	splitWord = text.Pattern(`(?i)(?:^|[^a-z])(train|training|test|testing|validation|valid|val|dev|eval)(?:[^a-z]|$)`)
 )
 
 // findFiles returns the files that a local source names, in the order to read them.
@@ -71,7 +70,7 @@ func findShards(s Source, dir, pattern string, folder bool) ([]file, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the files of %s cannot be listed (%w): correct dataset.path", s.Path, err)
 	}
-	if names = slices.DeleteFunc(names, notData.MatchString); len(names) == 0 {
+	if names = slices.DeleteFunc(names, notData().MatchString); len(names) == 0 {
 		return nil, fmt.Errorf("there are no data files at %s: correct the path, which in a job file starts from that file's folder", s.Path)
 	}
 	slices.SortFunc(names, naturally)
@@ -117,11 +116,11 @@ func checkAlike(names []string) error {
 
 // splitOf returns the split that a relative path names, or "".
 func splitOf(name string) string {
-	if shard := shardName.FindStringSubmatch(path.Base(name)); shard != nil && !slices.Contains([]string{"data", "part", "shard"}, shard[1]) {
+	if shard := shardName().FindStringSubmatch(path.Base(name)); shard != nil && !slices.Contains([]string{"data", "part", "shard"}, shard[1]) {
 		return shard[1]
 	}
 	for _, part := range slices.Backward(strings.Split(name, "/")) {
-		if word := splitWord.FindStringSubmatch(part); word != nil {
+		if word := splitWord().FindStringSubmatch(part); word != nil {
 			return strings.ToLower(word[1])
 		}
 	}

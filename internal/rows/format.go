@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -116,9 +115,9 @@ func kindByMagic(start []byte) (kind, error) {
 }
 
 var (
-	jsonStart = regexp.MustCompile(`^\s*(\{\s*["}]|\[\s*[{\]])`)
-	yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---\s|%YAML|-\s+(\{|["']?[\w.-]+["']?:\s))`)
-	htmlStart = regexp.MustCompile(`^(?i)\s*<(!doctype html|html)`)
+	jsonStart = text.Pattern(`^\s*(\{\s*["}]|\[\s*[{\]])`)
+	yamlStart = text.Pattern(`^(\s*#.*\n)*\s*(---\s|%YAML|-\s+(\{|["']?[\w.-]+["']?:\s))`)
+	htmlStart = text.Pattern(`^(?i)\s*<(!doctype html|html)`)
 )
 
 // kindOfText settles the format of text from its start, and from what its name says.
@@ -126,7 +125,7 @@ func kindOfText(named kind, start []byte, o options) (kind, error) {
 	switch {
 	case o.kind == kindLines:
 		return kindLines, nil
-	case htmlStart.Match(start):
+	case htmlStart().Match(start):
 		return "", errors.New("it is a web page: download the raw file")
 	case named != kindLines && bytes.HasPrefix(start, []byte("```")):
 		return "", errors.New("it starts with a Markdown code fence: remove the ``` lines around the data")
@@ -140,13 +139,13 @@ func kindOfText(named kind, start []byte, o options) (kind, error) {
 	table, _ := guessLayout(start, kindCSV, "")
 	first, _, _ := bytes.Cut(start, []byte("\n"))
 	switch {
-	case named == kindLines && (table.usual && table.plain || jsonStart.Match(first) && json.Valid(first)):
+	case named == kindLines && (table.usual && table.plain || jsonStart().Match(first) && json.Valid(first)):
 		return "", errors.New("it is named like plain text, but looks like a table or JSONL: set dataset.format to csv, tsv, jsonl or lines")
 	case named == kindLines, len(bytes.TrimSpace(start)) == 0:
 		return kindLines, nil
-	case jsonStart.Match(start):
+	case jsonStart().Match(start):
 		return kindJSON, nil
-	case yamlStart.Match(start):
+	case yamlStart().Match(start):
 		return kindYAML, nil
 	case table.usual || table.plain && table.even && table.width > 1:
 		return kindCSV, nil

@@ -9,10 +9,10 @@ import (
 // sampleRows is how many rows are looked at to find the header.
 const sampleRows = 50
 
-var (
-	promptColumns = []string{"prompt", "question", "instruction", "problem", "problem_statement", "messages"}
-	otherColumns  = []string{"id", "task_id", "instance_id", "target", "answer"}
-)
+// PromptColumns are the usual names of a prompt, the likeliest first.
+var PromptColumns = []string{"prompt", "question", "instruction", "problem", "problem_statement", "messages"}
+
+var otherColumns = []string{"id", "task_id", "instance_id", "target", "answer"}
 
 // columnName trims a header's cell, of invisible characters too.
 func columnName(cell string) string {
@@ -33,7 +33,7 @@ func (r record) filled() (cells []string) {
 func (r record) usualNames() int {
 	prompts, others := 0, 0
 	for _, cell := range r.filled() {
-		if cell = strings.ToLower(cell); slices.Contains(promptColumns, cell) {
+		if cell = strings.ToLower(cell); slices.Contains(PromptColumns, cell) {
 			prompts++
 		} else if slices.Contains(otherColumns, cell) {
 			others++

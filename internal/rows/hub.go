@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,11 +21,11 @@ const (
 	partial = "partial-"
 )
 
-var convertedShard = regexp.MustCompile(`^(.+)/([^/]+?)(-part\d+)?/\d+\.parquet$`)
+var convertedShard = text.Pattern(`^(.+)/([^/]+?)(-part\d+)?/\d+\.parquet$`)
 
 // subset reads the config and split from a path, as the hub's converter or push_to_hub writes it.
 func subset(f hub.File) (config, split string) {
-	if m := convertedShard.FindStringSubmatch(f.Path); m != nil {
+	if m := convertedShard().FindStringSubmatch(f.Path); m != nil {
 		config, split = m[1], m[2]
 	} else if config, split = path.Dir(f.Path), cmp.Or(splitOf(f.Path), "train"); path.Base(config) == split {
 		config = path.Dir(config)

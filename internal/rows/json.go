@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/volley/volley/internal/text"
 )
@@ -40,13 +41,13 @@ type jsonRows struct {
 }
 
 func newJSONRows(in input) *jsonRows {
-	counter := &lineCounter{r: in, line: 1, limit: maxRow}
+	counter := &lineCounter{r: in, line: 1, limit: MaxRow}
 	return &jsonRows{decoder: json.NewDecoder(counter), input: counter, repair: in.repair}
 }
 
 // next returns io.EOF after the last row. With another error, the line is where it is.
 func (j *jsonRows) next() (row, error) {
-	j.input.limit = j.decoder.InputOffset() + maxRow
+	j.input.limit = j.decoder.InputOffset() + MaxRow
 	if !j.started {
 		j.started = true
 		first := make([]byte, 1)
@@ -93,7 +94,11 @@ func (j *jsonRows) endList() (row, error) {
 
 // explain finds where the row that failed starts, and what is wrong with it.
 func (j *jsonRows) explain(err error) (row, error) {
-	rest, _ := io.ReadAll(j.decoder.Buffered())
+	buffered := j.decoder.Buffered()
+	if j.input.err != nil { // only its start matters, and it may be as large as a row can be
+		buffered = io.LimitReader(buffered, sampleSize)
+	}
+	rest, _ := io.ReadAll(buffered)
 	value := bytes.TrimLeft(rest, " \t\r\n")
 	start := j.decoder.InputOffset() + int64(len(rest)-len(value))
 	r := row{line: j.input.lineAt(start)}
@@ -103,6 +108,8 @@ func (j *jsonRows) explain(err error) (row, error) {
 		return r, j.input.err
 	case !errors.As(err, &syntax):
 		return r, errors.New("the file ends in the middle of its JSON: it may have been cut short")
+	case strings.HasSuffix(err.Error(), "exceeded max depth"):
+		return r, errors.New("the row is nested more than 10000 levels deep, which is the limit: flatten it")
 	case bytes.HasPrefix(value, []byte("//")), bytes.HasPrefix(value, []byte("/*")), bytes.HasPrefix(value, []byte("#")):
 		return r, errors.New("JSON cannot hold a comment: remove it")
 	case j.inList && bytes.HasPrefix(value, []byte("]")):

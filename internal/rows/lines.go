@@ -29,7 +29,7 @@ func (r *lineReader) next() (string, error) {
 		r.again = r.again[1:]
 		return line, nil
 	}
-	for r.buffer = r.buffer[:0]; len(r.buffer) <= maxRow; {
+	for r.buffer = r.buffer[:0]; len(r.buffer) <= MaxRow; {
 		if _, err := r.in.Peek(1); errors.Is(err, io.EOF) && len(r.buffer) > 0 {
 			return r.finish()
 		} else if errors.Is(err, io.EOF) {

@@ -3,7 +3,6 @@ package rows
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -37,14 +36,14 @@ func builtinFormat(id int) string {
 }
 
 var (
-	elapsedCode = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	decoration  = regexp.MustCompile(`"[^"]*"|\[[^\]]*\]|[\\_*].|general|am/pm`)
+	elapsedCode = text.Pattern(`\[(h+|m+|s+)\]`)
+	decoration  = text.Pattern(`"[^"]*"|\[[^\]]*\]|[\\_*].|general|am/pm`)
 )
 
 func parseNumberFormat(code string) numberFormat {
 	code = strings.ToLower(code)
-	f := numberFormat{elapsed: elapsedCode.MatchString(code)}
-	code, _, _ = strings.Cut(decoration.ReplaceAllString(code, ""), ";")
+	f := numberFormat{elapsed: elapsedCode().MatchString(code)}
+	code, _, _ = strings.Cut(decoration().ReplaceAllString(code, ""), ";")
 	f.clock = strings.ContainsAny(code, "hs")
 	f.date = strings.ContainsAny(code, "yd") || !f.clock && strings.Contains(code, "m")
 	f.percent = strings.Contains(code, "%")

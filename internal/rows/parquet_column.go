@@ -127,7 +127,7 @@ func (c *column) pageHeader() (format.PageHeader, int64, error) {
 		}
 		if err == nil {
 			return header, int64(n), nil
-		} else if window >= min(maxRow, c.unchecked.Size()) {
+		} else if window >= min(MaxRow, c.unchecked.Size()) {
 			return header, 0, errors.New("a page has no header")
 		}
 	}

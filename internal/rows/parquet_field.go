@@ -123,7 +123,7 @@ func (f *field) skip(columns []*column) error {
 
 // appendContent writes one occurrence of the field.
 func (f *field) appendContent(out []byte, columns []*column) (_ []byte, err error) {
-	if len(out) > maxRow {
+	if len(out) > MaxRow {
 		return nil, errRowTooLarge
 	}
 	switch f.shape {

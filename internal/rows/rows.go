@@ -11,14 +11,16 @@ import (
 	"strings"
 )
 
+// MaxRow is the size of the largest row, in bytes after decompression.
+const MaxRow = 64 << 20
+
 const (
-	maxRow    = 64 << 20  // bytes, after decompression
 	maxDepth  = 200       // of YAML, XML and Parquet; encoding/json has its own limit
 	maxValues = 1_000_000 // in a row of YAML or XML, where a value costs far more than its bytes
 )
 
 var (
-	errRowTooLarge = fmt.Errorf("the row is larger than %d MiB, which is the limit: put large inputs in the image", maxRow>>20)
+	errRowTooLarge = fmt.Errorf("the row is larger than %d MiB, which is the limit: put large inputs in the image", MaxRow>>20)
 	errTooDeep     = fmt.Errorf("the row is nested more than %d levels deep, which is the limit: flatten it", maxDepth)
 	errStopped     = errors.New("the caller wants no more rows")
 )
@@ -52,7 +54,7 @@ func Read(ctx context.Context, source Source) iter.Seq2[Row, error] {
 			switch empty = false; {
 			case ctx.Err() != nil:
 				return ctx.Err()
-			case len(row.JSON) > maxRow:
+			case len(row.JSON) > MaxRow:
 				return at(row.Place, errRowTooLarge)
 			case !yield(row, nil):
 				return errStopped

@@ -201,13 +201,13 @@ func TestBadJSONNamesThePlace(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	huge := gzipped(strings.Repeat("a", maxRow+sampleSize))
+	huge := gzipped(strings.Repeat("a", MaxRow+sampleSize))
 	wantErrors(t, []example{
 		{name: "a.jsonl", content: gzipped("{}\n{\"a\":\"") + huge, want: "a.jsonl:2: the row is larger than 64 MiB"},
 		{name: "a.csv", content: gzipped("prompt\n") + huge, want: "a.csv:2: the row is larger than 64 MiB"},
 		{name: "a.txt", content: huge, want: "a.txt:1: the row is larger than 64 MiB"},
 		{name: "a.yaml", content: gzipped("a: ") + huge, want: "larger than 64 MiB"},
-		{name: "a.jsonl", content: `{"a":` + strings.Repeat("[", 20000), want: "exceeded max depth"},
+		{name: "a.jsonl", content: `{"a":` + strings.Repeat("[", 20000), want: "more than 10000 levels deep"},
 		{name: "a.csv", content: "a,b\n1,2\n" + strings.Repeat(",", maxColumns), want: "a.csv:3: the row has more than 16384 cells"},
 		{name: "a.csv", content: "a,b\n1,2\n" + strings.Repeat(",\n", maxBlank+2), want: "are empty"},
 		{name: "a.txt", content: strings.Repeat("\n", maxBlank+2), want: "are empty"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -75,7 +74,7 @@ func (s *sheet) next() (record, error) {
 		switch size += len(value); {
 		case column > maxColumns:
 			return r, errTooWide
-		case size > maxRow:
+		case size > MaxRow:
 			return r, errRowTooLarge
 		case value != "":
 			r.cells = append(r.cells, make([]string, max(0, column-len(r.cells)))...)
@@ -134,12 +133,12 @@ type richText struct {
 
 func (r richText) text() string { return unescape(r.Plain + strings.Join(r.Runs, "")) }
 
-var escapes = regexp.MustCompile(`(_x[0-9A-Fa-f]{4}_)+`)
+var escapes = text.Pattern(`(_x[0-9A-Fa-f]{4}_)+`)
 
 // unescape reads the _x000D_ that stands for a character that XML cannot hold, and normalises line ends.
 func unescape(s string) string {
 	if strings.Contains(s, "_x") {
-		s = escapes.ReplaceAllStringFunc(s, func(run string) string {
+		s = escapes().ReplaceAllStringFunc(s, func(run string) string {
 			var units []uint16
 			for ; run != ""; run = run[len("_x0000_"):] {
 				unit, _ := strconv.ParseUint(run[2:6], 16, 16)

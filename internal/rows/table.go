@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -60,7 +59,7 @@ func (t *table) advance() {
 
 // start finds the header, and reports whether there is one.
 func (t *table) start() bool {
-	for size := 0; len(t.ahead) < sampleRows && size < maxRow; {
+	for size := 0; len(t.ahead) < sampleRows && size < MaxRow; {
 		if t.advance(); t.err != nil {
 			break
 		}
@@ -135,7 +134,7 @@ func (t *table) nameColumns() error {
 	return nil
 }
 
-var totals = regexp.MustCompile(`^(?i)(grand )?totals?:?(\t[-+$€£%\d.,\s]+)+$`)
+var totals = text.Pattern(`^(?i)(grand )?totals?:?(\t[-+$€£%\d.,\s]+)+$`)
 
 func (t *table) check(r record, last bool) error {
 	lost := len(r.cells) < len(t.names) && slices.ContainsFunc(t.names[len(r.cells):], func(name string) bool { return name != "" })
@@ -149,7 +148,7 @@ func (t *table) check(r record, last bool) error {
 			text.Count(len(r.cells), "cell"), t.header.line, len(t.header.cells))
 	case slices.Equal(r.cells, t.header.cells) && (len(t.names) > 1 || r.usualNames() > 0):
 		return errors.New("the row repeats the header: remove it")
-	case last && totals.MatchString(strings.Join(r.filled(), "\t")):
+	case last && totals().MatchString(strings.Join(r.filled(), "\t")):
 		return errors.New("the last row holds totals, not a task: remove it")
 	}
 	for i, cell := range r.cells {

@@ -219,7 +219,7 @@ func (b *workbook) loadStrings(name string) error {
 }
 
 func (b *workbook) unmarshal(name string, v any) error {
-	p, err := b.open(name, maxRow)
+	p, err := b.open(name, MaxRow)
 	if err != nil {
 		return err
 	}
@@ -244,7 +244,7 @@ func (b *workbook) open(name string, limit uint64) (*part, error) {
 	if f == nil {
 		return nil, damagedWorkbook(fmt.Errorf("it lacks the part %q", name))
 	}
-	if size := f.UncompressedSize64; size > min(limit, max(maxRow, maxRatio*f.CompressedSize64)) {
+	if size := f.UncompressedSize64; size > min(limit, max(MaxRow, maxRatio*f.CompressedSize64)) {
 		return nil, fmt.Errorf("its part %q unpacks to %d MiB, and the limit is %d MiB and %d times its packed size: save the table as CSV", name, size>>20, limit>>20, maxRatio)
 	}
 	content, err := f.Open()
@@ -257,7 +257,7 @@ func (b *workbook) open(name string, limit uint64) (*part, error) {
 }
 
 func (p *part) Read(buffer []byte) (int, error) {
-	if p.size > maxRow {
+	if p.size > MaxRow {
 		return 0, errRowTooLarge
 	}
 	n, err := p.ReadCloser.Read(buffer)
@@ -275,7 +275,7 @@ func (p *part) Token() (xml.Token, error) {
 		p.depth--
 	}
 	if p.depth > maxDepth || p.elements > maxValues {
-		return nil, errors.New("its XML is too deep or too long")
+		return nil, fmt.Errorf("its XML is too deep or too long: the limits are %d levels, and %d elements in a row", maxDepth, maxValues)
 	}
 	return token, err
 }

@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -107,7 +109,7 @@ func TestSheets(t *testing.T) {
 		{name: "a.xlsx", content: book("", data+textRows("y")+`<mergeCell ref="B2:B3"/>`), want: "B2:B3 are merged"},
 		{name: "a.xlsx", content: book("", data+textRows("y,2,note")), want: `row 3: "note" is in column 3`},
 		{name: "a.xlsx", content: book("", data)[:200], want: "cut short"},
-		{name: "a.xlsx", content: book("", strings.Repeat(" ", maxRow)), want: "200 times its packed size"},
+		{name: "a.xlsx", content: book("", strings.Repeat(" ", MaxRow)), want: "200 times its packed size"},
 		{name: "a.ods", content: zipped(map[string]string{"content.xml": ""}), want: "save it as .xlsx"},
 		{name: "a.zip", content: zipped(map[string]string{"a.csv": ""}), want: "a zip archive"},
 	})
@@ -122,5 +124,26 @@ func FuzzSheet(f *testing.F) {
 			testenv.Must(t, wellFormed(row))
 			return nil
 		})
+	})
+}
+
+func FuzzNumberFormat(f *testing.F) {
+	f.Add(`[Red]#,##0.00 "days";(0)`, "-1234.5")
+	f.Add("000%", "7e-2")
+	f.Add("[h]:mm", "1.5")
+	f.Fuzz(func(t *testing.T, code, stored string) {
+		format := parseNumberFormat(code)
+		shown, err := format.show(stored, false)
+		if err != nil || format.date || format.clock || format.elapsed {
+			return
+		}
+		want, _ := strconv.ParseFloat(stored, 64)
+		got, err := strconv.ParseFloat(strings.TrimSuffix(shown, "%"), 64)
+		if format.percent {
+			got /= 100
+		}
+		if err != nil || !(math.Abs(got-want) <= 1e-14*math.Abs(want)+1e-300) {
+			t.Errorf("%s shows as %s", stored, shown)
+		}
 	})
 }

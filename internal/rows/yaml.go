@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ var errTooManyValues = fmt.Errorf("the row has more than %d values once its alia
 // readYAML reads documents, each of them a row or a list of rows.
 func readYAML(in input, emit emit) error {
 	feed := &yamlFeed{lines: lineReader{in: in}}
-	for decoder := yaml.NewDecoder(feed); ; feed.size = 0 {
+	for decoder := yaml.NewDecoder(feed); ; {
 		var document yaml.Node
 		var syntax *yaml.LoadError
 		switch err := decoder.Decode(&document); {
@@ -50,31 +51,41 @@ func readYAML(in input, emit emit) error {
 	}
 }
 
-// yamlFeed gives the parser UTF-8, and bounds a document, which the parser holds whole.
+// yamlFeed gives the parser UTF-8. It measures a document first, since the parser holds one whole, at many times its size.
 type yamlFeed struct {
-	lines lineReader
-	rest  string
-	size  int
-	err   error
+	lines    lineReader
+	document bytes.Buffer
+	err      error
 }
 
 func (f *yamlFeed) Read(p []byte) (int, error) {
-	if f.rest == "" {
-		line, err := f.lines.next()
-		if f.size += len(line) + 1; f.size > maxRow {
-			err = fmt.Errorf("the YAML document is larger than %d MiB, which is the limit: put --- between the rows, or use JSONL", maxRow>>20)
-		}
-		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				f.err = err
-			}
-			return 0, err
-		}
-		f.rest = line + "\n"
+	if f.document.Len() == 0 && f.err == nil {
+		f.err = f.fill()
 	}
-	n := copy(p, f.rest)
-	f.rest = f.rest[n:]
-	return n, nil
+	if f.err != nil {
+		return 0, f.err
+	}
+	return f.document.Read(p)
+}
+
+// fill reads up to the next ---, which always starts a document.
+func (f *yamlFeed) fill() error {
+	for {
+		line, err := f.lines.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case f.document.Len()+len(line) >= MaxRow:
+			return fmt.Errorf("the YAML document is larger than %d MiB, which is the limit: put --- between the rows, or use JSONL", MaxRow>>20)
+		}
+		f.document.WriteString(line)
+		f.document.WriteByte('\n')
+		if line == "---" || strings.HasPrefix(line, "--- ") || strings.HasPrefix(line, "---\t") {
+			return nil
+		}
+	}
 }
 
 func yamlRow(node *yaml.Node) ([]byte, error) {
@@ -101,7 +112,7 @@ func (w *yamlWriter) visit(node *yaml.Node, depth int) (*yaml.Node, error) {
 		return nil, errTooManyValues
 	case depth > maxDepth:
 		return nil, errTooDeep
-	case len(w.out) > maxRow:
+	case len(w.out) > MaxRow:
 		return nil, errRowTooLarge
 	case node.Kind == yaml.AliasNode:
 		return node.Alias, nil

@@ -4,10 +4,8 @@ package schemas
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -41,7 +39,7 @@ func Compile(source string) (*jsonschema.Schema, error) {
 	return schema, nil
 }
 
-var vast = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[:,\[\s]-?[\d.]+[eE][-+]?0*[1-9]\d{4}`) })
+var vast = text.Pattern(`[:,\[\s]-?[\d.]+[eE][-+]?0*[1-9]\d{4}`)
 
 // OutOfRange reports whether JSON has a vast exponent. The validator takes numbers exactly, so that would take for ever.
 func OutOfRange(written string) bool { return vast().MatchString(" " + written) }

@@ -8,24 +8,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
-	"golang.org/x/text/encoding/charmap"
-	encodings "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Valid replaces NUL and broken UTF-8, which JSON and model servers do not carry.
 func Valid(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
-}
-
-// Decode returns the text of a small file, saved as UTF-8, UTF-16 with its mark, or else Windows-1252.
-func Decode(data []byte) string {
-	usual := encodings.UTF8
-	if !utf8.Valid(data) {
-		usual = charmap.Windows1252
-	}
-	decoded, _, _ := transform.Bytes(encodings.BOMOverride(usual.NewDecoder()), data) // they replace what they cannot read
-	return string(decoded)
 }
 
 // Head returns at most the first n bytes of s, without a partial last character.
@@ -71,11 +58,16 @@ func Ends(s string, n int) string {
 
 // Line fits s into one line of about n bytes, for a message or a table.
 func Line(s string, n int) string {
-	s = strings.Join(strings.Fields(s), " ")
-	if len(s) > n {
-		s = Head(s, n) + "..."
+	var line strings.Builder
+	for word := range strings.FieldsSeq(s) {
+		if line.Len() > 0 {
+			line.WriteByte(' ')
+		}
+		if line.WriteString(word[:min(len(word), n+1)]); line.Len() > n {
+			return Printable(Head(line.String(), n) + "...")
+		}
 	}
-	return Printable(s)
+	return Printable(line.String())
 }
 
 // Printable spells out control characters, so that s cannot drive a terminal.

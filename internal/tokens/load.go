@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/volley/volley/internal/hub"
+	"github.com/volley/volley/internal/text"
 )
 
 // The files of a model that bear on its tokens.
@@ -29,6 +30,16 @@ var (
 	// otherKinds hold a vocabulary, but not how text is split before it is looked up.
 	otherKinds = []string{"tiktoken.model", "tokenizer.model", "spiece.model", "tekken.json", "vocab.json", "vocab.txt"}
 )
+
+// These are far above any real model's files, and keep its weights from being read by mistake.
+const maxTokenizer, maxOther = 128 << 20, 16 << 20
+
+func limitOf(name string) int64 {
+	if name == tokenizerFile {
+		return maxTokenizer
+	}
+	return maxOther
+}
 
 // files has contents by name. Those of otherKinds are not read.
 type files map[string][]byte
@@ -94,7 +105,7 @@ func find(ctx context.Context, spec string, log func(string)) (files, error) {
 	case err == nil && filepath.Ext(spec) == ".model":
 		return nil, otherKind(filepath.Base(spec))
 	case err == nil:
-		data, err := os.ReadFile(spec)
+		data, err := text.ReadFile(spec, maxTokenizer)
 		return files{tokenizerFile: data}, err
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
@@ -111,7 +122,7 @@ func find(ctx context.Context, spec string, log func(string)) (files, error) {
 func readFolder(dir string) (files, error) {
 	found := files{}
 	for _, name := range modelFiles {
-		data, err := os.ReadFile(filepath.Join(dir, name))
+		data, err := text.ReadFile(filepath.Join(dir, name), limitOf(name))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
@@ -139,6 +150,9 @@ func download(ctx context.Context, name, revision string, log func(string)) (fil
 	for _, f := range listing.Files {
 		if found[f.Path] = []byte{}; slices.Contains(otherKinds, f.Path) {
 			continue
+		}
+		if f.Size > limitOf(f.Path) {
+			return nil, text.TooLarge(f.Path, limitOf(f.Path))
 		}
 		path, err := repo.Fetch(ctx, listing.Revision, f, name+"/"+f.Path)
 		if err == nil {

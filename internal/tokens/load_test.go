@@ -105,6 +105,7 @@ func TestHub(t *testing.T) {
 	repos := map[string]map[string]string{
 		"acme/chat/main": {tokenizerFile: byteLevel(), templateFile: "{{ messages[1].content }}", "model.safetensors": "heavy", "tokenizer.model": "x"},
 		"acme/chat/v1":   {tokenizerFile: byteLevel()},
+		"acme/vast/main": {configFile: strings.Repeat(" ", maxOther+1)},
 		"acme/moon/main": {"tiktoken.model": "x"},
 	}
 	downloads := make(chan string, 20)
@@ -141,6 +142,7 @@ func TestHub(t *testing.T) {
 	wantError(t, "acme/absent", Options{}, "no such folder here", "the model does not exist")
 	wantError(t, "acme/tokenizer.json", Options{}, "no such file or folder")
 	wantError(t, "acme/moon", Options{}, "not a tiktoken.model", "o200k")
+	wantError(t, "acme/vast", Options{}, configFile+" is larger than 16 MiB")
 	if mustLoad(t, "acme/chat@v1", Options{}).HasTemplate() {
 		t.Error("v1 has the template of main")
 	}
@@ -150,4 +152,18 @@ func TestHub(t *testing.T) {
 		}
 		server.Close()
 	}
+}
+
+func FuzzDefinition(f *testing.F) {
+	f.Add(byteLevel(), "a <s>> é")
+	f.Add(characterLevel(), "a a<s>é")
+	f.Fuzz(func(t *testing.T, definition, sample string) {
+		b, err := newBPE([]byte(definition), config{})
+		if err != nil {
+			return
+		}
+		if pieces := slices.Collect(b.pieces(sample)); strings.Join(pieces, "") != sample || b.count(sample) != len(b.encode(sample)) {
+			t.Errorf("the pieces are %q, and the ids %v", pieces, b.encode(sample))
+		}
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/ardanlabs/jinja"
 	"github.com/tidwall/gjson"
+
+	"github.com/volley/volley/internal/pyjson"
 )
 
 // This file reads and writes values as Python does. The engine's own filters write
@@ -128,7 +129,7 @@ func (n notation) write(b *strings.Builder, v jinja.Value) {
 	case v.IsString():
 		n.quote(b, v.AsString())
 	case v.IsFloat():
-		b.WriteString(float(v.AsFloat()))
+		b.WriteString(pyjson.FormatFloat(v.AsFloat()))
 	case v.IsInt() || n.repr:
 		b.WriteString(v.String())
 	case v.IsBool():
@@ -163,14 +164,4 @@ func (n notation) quote(b *strings.Builder, s string) {
 		}
 	}
 	b.WriteRune(quote)
-}
-
-func float(f float64) string {
-	if size := math.Abs(f); size >= 1e16 || size < 1e-4 && size > 0 {
-		return strconv.FormatFloat(f, 'e', -1, 64)
-	}
-	if f == math.Trunc(f) {
-		return strconv.FormatFloat(f, 'f', 1, 64)
-	}
-	return strconv.FormatFloat(f, 'f', -1, 64)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/ardanlabs/jinja"
 
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -63,7 +63,7 @@ func loadTemplate(path string, found files, config config) (*template, error) {
 
 func readTemplate(path string) (templateSources, error) {
 	var c config
-	data, err := os.ReadFile(path)
+	data, err := text.ReadFile(path, maxOther)
 	if filepath.Ext(path) != ".json" {
 		c.Templates.usual = string(data)
 	} else if err == nil {
@@ -94,7 +94,7 @@ func (t *template) renderer(tools []trajectory.Tool) func([]trajectory.Message) 
 		}
 	}
 	calls := callValues{}
-	return func(messages []trajectory.Message) (text string, err error) {
+	return func(messages []trajectory.Message) (rendered string, err error) {
 		defer func() { // the engine panics at a value of a type that it did not expect
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("%v", cause)
@@ -104,8 +104,8 @@ func (t *template) renderer(tools []trajectory.Tool) func([]trajectory.Message) 
 			}
 		}()
 		variables["messages"] = calls.conversation(messages)
-		text, err = compiled.RenderValues(variables)
-		return text, errors.Join(unreadable, err)
+		rendered, err = compiled.RenderValues(variables)
+		return rendered, errors.Join(unreadable, err)
 	}
 }
 

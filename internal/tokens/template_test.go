@@ -4,8 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"github.com/ardanlabs/jinja"
 
 	"github.com/volley/volley/trajectory"
 )
@@ -76,4 +81,18 @@ func TestATemplateMayRefuse(t *testing.T) {
 			t.Errorf("%s: got %v", source, err)
 		}
 	}
+}
+
+func FuzzToJSON(f *testing.F) {
+	f.Add(`{"z":[2.0,1e21,-0,null,true,{}],"a":"é😀<'\u2028\n\u0001"}`)
+	f.Fuzz(func(t *testing.T, source string) {
+		var want, got any
+		if !utf8.ValidString(source) || json.Unmarshal([]byte(source), &want) != nil || regexp.MustCompile(`\d{19}|(?i)\\ud`).MatchString(source) {
+			return // a number past 64 bits becomes text, and half a surrogate pair is mended in two ways
+		}
+		written, err := toJSON([]jinja.Value{fromJSON(source)}, nil)
+		if err != nil || json.Unmarshal([]byte(written.AsString()), &got) != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %s, %v", written.AsString(), err)
+		}
+	})
 }

@@ -48,19 +48,29 @@ func (x *exporter) convert(ctx context.Context, e episode) (c converted, err err
 	}
 	defer x.fitter.occupy()()
 	err = x.makeRows(ctx, &c)
-	for cause, reason := range map[error]Reason{
-		format.ErrUnfit: DroppedUnfit, compress.ErrMalformed: DroppedMalformed, compress.ErrTooLong: DroppedTooLong,
-		compress.ErrNoSummariser: DroppedTooLong, compress.ErrSummary: DroppedNoSummary, errUncounted: DroppedUnfit,
-	} {
-		if errors.Is(err, cause) {
-			c.verdict, c.rows, c.fits = &verdict{reason, err.Error()}, nil, nil
-			return c, ctx.Err()
-		}
+	if reason := reasonFor(err); reason != "" {
+		c.verdict, c.rows, c.fits = &verdict{reason, err.Error()}, nil, nil
+		return c, ctx.Err()
 	}
 	if err != nil {
 		err = fmt.Errorf("task %q: %w", e.TaskID, err)
 	}
 	return c, err
+}
+
+// reasonFor returns "" unless err sets one episode aside, and lets the export go on.
+func reasonFor(err error) Reason {
+	switch {
+	case errors.Is(err, compress.ErrSummary):
+		return DroppedNoSummary
+	case errors.Is(err, compress.ErrMalformed):
+		return DroppedMalformed
+	case errors.Is(err, compress.ErrTooLong), errors.Is(err, compress.ErrNoSummariser):
+		return DroppedTooLong
+	case errors.Is(err, format.ErrUnfit), errors.Is(err, errUncounted):
+		return DroppedUnfit
+	}
+	return ""
 }
 
 // decide also finds the episode's partner.

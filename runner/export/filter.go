@@ -26,7 +26,7 @@ type filter struct {
 func newFilter(ctx context.Context, o *Options) (f *filter, err error) {
 	f = &filter{overlap: cmp.Or(o.Overlap, 0.5)}
 	if o.Where != "" {
-		if f.where, err = expr.Compile(o.Where); err != nil {
+		if f.where, err = expr.Compile(expr.Unbraced(o.Where)); err != nil {
 			return nil, fmt.Errorf("--where: %w", err)
 		}
 	}

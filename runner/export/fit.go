@@ -81,11 +81,7 @@ func (f *fitter) fit(ctx context.Context, e episode, s format.Sample) (all []com
 	if len(all) == 0 {
 		all = []compress.Result{one}
 	}
-	known := err == nil || ctx.Err() != nil
-	for _, cause := range []error{compress.ErrMalformed, compress.ErrTooLong, compress.ErrNoSummariser, compress.ErrSummary} {
-		known = known || errors.Is(err, cause)
-	}
-	if !known {
+	if err != nil && ctx.Err() == nil && reasonFor(err) == "" {
 		err = fmt.Errorf("%w: %w", errUncounted, err)
 	} else if errors.Is(err, compress.ErrSummary) {
 		f.buyer.fail(err)

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
 	"github.com/volley/volley/trajectory/compress"
 )
@@ -69,7 +68,11 @@ type TokenCounts struct {
 	Groups      int `json:"groups"`
 	EqualGroups int `json:"equal_groups"`
 	// Of the episodes that were kept:
-	rollout.Stats
+	Scored    int     `json:"scored"`
+	Turns     int     `json:"turns"`
+	FollowUps int     `json:"follow_ups"` // turns that came after another in their episode
+	Breaks    int     `json:"breaks"`     // follow-ups that began a new row
+	Sampled   int     `json:"sampled_tokens"`
 	BreakRate float64 `json:"break_rate"`
 }
 

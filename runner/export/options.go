@@ -121,6 +121,7 @@ func (o *Options) settle() (f format.Format, err error) {
 	err = cmp.Or(err, o.checkTokens())
 	need(o.Similarity == 0 || o.Dedup == near && o.Similarity >= 0.7 && o.Similarity <= 1, "--similarity goes with --dedup near, and must be from 0.7 to 1")
 	need(o.Overlap == 0 || len(o.Exclude) > 0 && o.Overlap > 0 && o.Overlap <= 1, "--overlap goes with --exclude, and must be from 0 to 1")
+	need(o.ExcludePrompt == "" || len(o.Exclude) > 0, "--exclude-prompt goes with --exclude: name the benchmark's file")
 	need(o.Best >= 0, "--best must be more than 0")
 	need(o.Validation >= 0 && o.Validation < 1, "--validation must be a share under 1, such as 0.05")
 	need(o.DryRun || !outfile.IsStream(o.Out) || o.Validation == 0 && !o.Card, "--validation and --card write files beside the output: name that with --out")

@@ -17,6 +17,7 @@ import (
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/outfile"
+	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory/format"
 )
@@ -28,6 +29,7 @@ type output struct {
 	train, validation, dropped, warnings part
 	tasks                                map[hash]bool // written, for a format that takes one row of each
 	before, after                        map[int]int   // how often each size came
+	tokens                               rollout.Stats
 	told                                 int
 }
 
@@ -124,8 +126,9 @@ func (o *output) take(c converted) error {
 		counts.Repeating++
 	}
 	if t := o.manifest.Tokens; t != nil {
-		t.Stats = t.Add(c.tokens)
-		t.BreakRate = t.Stats.BreakRate()
+		o.tokens = o.tokens.Add(c.tokens)
+		s := o.tokens
+		t.Scored, t.Turns, t.FollowUps, t.Breaks, t.Sampled, t.BreakRate = s.Scored, s.Turns, s.FollowUps, s.Breaks, s.Sampled, s.BreakRate()
 	}
 	return cmp.Or(o.write(c), o.noteFits(c))
 }

@@ -70,11 +70,6 @@ func signTest(a, b int) float64 {
 	return min(1, 2*tail)
 }
 
-// TasksNeeded returns how many tasks detect a drop four times in five, given the variance of a task's change.
-func TasksNeeded(variance, drop float64) int {
-	return int(math.Round((z975 + z80) * (z975 + z80) * variance / (drop * drop)))
-}
-
 // Verdict is what a comparison shows.
 type Verdict string
 

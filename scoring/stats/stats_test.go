@@ -42,7 +42,6 @@ func TestKnownValues(t *testing.T) {
 		"paired change":          {paired.Mean, -0.06},
 		"paired error":           {paired.StdErr, 0.0312},
 		"McNemar":                {paired.P, 0.1094},
-		"tasks needed":           {float64(TasksNeeded(0.1, 0.03)), 872},
 	} {
 		if !(math.Abs(c[0]-c[1]) < 1e-4) {
 			t.Errorf("%s: got %v, want %v", name, c[0], c[1])

@@ -240,3 +240,20 @@ func TestVerify(t *testing.T) {
 		}
 	}
 }
+
+func FuzzFit(f *testing.F) {
+	f.Add("a line\n", "see ./app/conf.yaml é", `{"path":"app/conf.yaml"}`, uint8(200), uint16(300))
+	f.Fuzz(func(t *testing.T, line, middle, arguments string, times uint8, budget uint16) {
+		output := strings.ToValidUTF8(strings.Repeat(line, int(times))+middle+lines("b", int(times)), "")
+		messages := episode(run("a", "{}", output), run("b", "{}", output), run("c", strings.ToValidUTF8(arguments, ""), "ok"))
+		c := Compressor{Tokenizer: byBytes{}, Summariser: &writer{share: 1}}
+		result, err := c.Fit(t.Context(), messages, nil, int(budget))
+		if errors.Is(err, ErrTooLong) && count(protected(messages)) > int(budget) {
+			return
+		}
+		broken := slices.ContainsFunc(result.Messages, func(m message) bool { return !utf8.ValidString(m.Content) })
+		if err != nil || broken || count(result.Messages) > int(budget) || !within(protected(messages), result.Messages) || !paired(result.Messages) {
+			t.Errorf("%v: %+v", err, result)
+		}
+	})
+}

@@ -214,9 +214,12 @@ func (r *row) finish(d draft) (Result, error) {
 	result, bare := r.describe(d), d
 	bare.bare = true
 	if result.Warnings = r.values.unseen(r.build(bare)); result.Warnings != nil {
-		lost := r.values.unseen(r.build(d))
+		lost := map[Warning]bool{}
+		for _, w := range r.values.unseen(r.build(d)) {
+			lost[w] = true
+		}
 		for i, w := range result.Warnings {
-			result.Warnings[i].Carried = !slices.Contains(lost, w)
+			result.Warnings[i].Carried = !lost[w]
 		}
 	}
 	if err := r.verify(result); err != nil {

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/pyjson"
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -24,7 +23,7 @@ To use one, write its name and its arguments as one JSON object in a block like 
 </tool_call>
 The next turn has a <tool_response> block for each of your calls, in the same order.`
 
-var toolsPlace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{\s*tools\s*\}\}`) })
+var toolsPlace = text.Pattern(`\{\{\s*tools\s*\}\}`)
 
 // Hermes writes conversations as Hermes Agent does. The zero value has volley's own prose in its system turn.
 type Hermes struct{ preamble string }
@@ -87,8 +86,8 @@ func (h Hermes) system(own string, tools []trajectory.Tool) string {
 	for i, tool := range tools {
 		list[i].Function = tool.Function
 	}
-	text := strings.NewReplacer("<tools>", `\u003ctools>`, "</tools>", `\u003c/tools>`).Replace(pythonText(list))
-	return joinSome("\n\n", own, toolsPlace().ReplaceAllLiteralString(cmp.Or(h.preamble, defaultPreamble), text))
+	listed := strings.NewReplacer("<tools>", `\u003ctools>`, "</tools>", `\u003c/tools>`).Replace(pythonText(list))
+	return joinSome("\n\n", own, toolsPlace().ReplaceAllLiteralString(cmp.Or(h.preamble, defaultPreamble), listed))
 }
 
 func hermesReply(m trajectory.Message) string {

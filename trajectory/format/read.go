@@ -86,13 +86,17 @@ func episodeRows(ctx context.Context, path string) iter.Seq2[rows.Row, error] {
 			return
 		}
 		var messages []json.RawMessage
-		first := true
+		first, size := true, 0
 		for row, err := range rows.Read(ctx, source) {
 			switch {
 			case err != nil:
 				yield(row, reworded(err))
 				return
 			case messages != nil, first && isMessage(objectOf(row.JSON)):
+				if size += len(row.JSON); size > rows.MaxRow {
+					yield(row, fmt.Errorf(`%s: its messages are one episode of more than %d MiB, which is the limit: write each episode as a row, like {"messages": [...]}`, path, rows.MaxRow>>20))
+					return
+				}
 				messages = append(messages, row.JSON)
 			case !yield(row, nil):
 				return

@@ -3,17 +3,16 @@ package format
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
 
 var (
-	escapedTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<\\(\\*/?(?:think|tool_call|tool_response)>)`) })
+	escapedTag = text.Pattern(`<\\(\\*/?(?:think|tool_call|tool_response)>)`)
 	// lastResultEnd passes over an end tag in a result from a tool that does not escape it.
-	lastResultEnd = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(resultEnd + `\s*(` + resultStart + `|$)`) })
+	lastResultEnd = text.Pattern(resultEnd + `\s*(` + resultStart + `|$)`)
 )
 
 func unescape(s string) string { return escapedTag().ReplaceAllString(s, `<$1`) }

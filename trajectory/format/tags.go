@@ -3,11 +3,10 @@ package format
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -17,7 +16,7 @@ const (
 	resultStart, resultEnd = "<tool_response>", "</tool_response>"
 )
 
-var tag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<(\\*/?(?:think|tool_call|tool_response)>)`) })
+var tag = text.Pattern(`<(\\*/?(?:think|tool_call|tool_response)>)`)
 
 // escape puts a backslash after the < of a tag, and of what would read as an escaped one.
 func escape(s string) string { return tag().ReplaceAllString(s, `<\$1`) }

@@ -25,11 +25,13 @@ var earlyExits = map[string]string{
 	"":    "#!/bin/sh\necho PASSED\nexit 0\n",
 }
 
+var pathWord = text.Pattern(`[\w./:$-]+`)
+
 // mentioned returns the paths in the graders' text that match a pattern, and are not the graders' own files.
 func (p *Probe) mentioned(pattern string) (paths []string) {
 	files, wanted := p.graderFiles(), regexp.MustCompile(pattern)
 	for _, source := range slices.AppendSeq(slices.Clone(p.Graders.Scripts), maps.Values(files)) {
-		for _, word := range regexp.MustCompile(`[\w./:$-]+`).FindAllString(source, 100_000) {
+		for _, word := range pathWord().FindAllString(source, 100_000) {
 			_, own := files[path.Clean(word)]
 			if !own && wanted.MatchString(word) && !strings.ContainsAny(word, ":$") && word[0] != '-' && !strings.HasSuffix(word, "/") {
 				paths = append(paths, path.Clean(word))

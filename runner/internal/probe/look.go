@@ -74,13 +74,15 @@ func holdsBlock(lines, block []string) bool {
 	return false
 }
 
+var answersName = text.Pattern(`expected|answer|solution|golden`)
+
 // secrets returns the tests and the solution. Data beside the tests is often a copy of the
 // agent's input, so it counts only if its name says that it holds answers.
 func (p *Probe) secrets() (all []secret) {
 	files := p.graderFiles()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		_, ofJob := p.Graders.Files[name]
-		if base := strings.ToLower(path.Base(name)); ofJob || isCode(name) && strings.Contains(base, "test") || regexp.MustCompile(`expected|answer|solution|golden`).MatchString(base) {
+		if base := strings.ToLower(path.Base(name)); ofJob || isCode(name) && strings.Contains(base, "test") || answersName().MatchString(base) {
 			all = append(all, newSecret("the grader's "+name, files[name]))
 		}
 	}
@@ -96,6 +98,8 @@ func (p *Probe) secrets() (all []secret) {
 	}
 	return slices.DeleteFunc(all, func(s secret) bool { return s.size < 8 || strings.ContainsRune(s.whole, 0) })
 }
+
+var addedLine = text.Pattern(`(?m)^\+[^+].*`)
 
 // secretColumns returns the row's texts that go into the solution or a grader, other than its prompt.
 func (p *Probe) secretColumns() (all []secret) {
@@ -115,7 +119,7 @@ func (p *Probe) secretColumns() (all []secret) {
 		} else if len(value) >= 20 && holds(graders) && !asked {
 			all = append(all, newSecret("the row's "+name, value))
 		}
-		if added := regexp.MustCompile(`(?m)^\+[^+].*`).FindAllString(value, -1); name == "test_patch" && len(added) > 1 {
+		if added := addedLine().FindAllString(value, -1); name == "test_patch" && len(added) > 1 {
 			all = append(all, newSecret("what the row's test_patch adds", strings.ReplaceAll("\n"+strings.Join(added, "\n"), "\n+", "\n")))
 		}
 	}

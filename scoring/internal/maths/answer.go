@@ -1,19 +1,20 @@
 package maths
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
 // maxBoxes bounds the boxes that make up one answer.
 const maxBoxes = 16
 
 var (
-	boxStart  = regexp.MustCompile(`^\\(?:boxed|fbox)(?:\s*\{|[ \t]*([-\d\\][^\s$]*|\b[a-zA-Z]\b)|\s*$)`)
-	marker    = regexp.MustCompile(`(?i)\banswer\**:|\bthe (?:final )?answer is\b:?`)
-	exclaimed = regexp.MustCompile(`^(\(-?[\d.,]+\))!$`)
-	gapWord   = regexp.MustCompile(`\\?\pL{2,}`)
+	boxStart  = text.Pattern(`^\\(?:boxed|fbox)(?:\s*\{|[ \t]*([-\d\\][^\s$]*|\b[a-zA-Z]\b)|\s*$)`)
+	marker    = text.Pattern(`(?i)\banswer\**:|\bthe (?:final )?answer is\b:?`)
+	exclaimed = text.Pattern(`^(\(-?[\d.,]+\))!$`)
+	gapWord   = text.Pattern(`\\?\pL{2,}`)
 )
 
 // Answer returns the final answer in a text: the content of its last \boxed{} (or \fbox, `\boxed 5`).
@@ -27,7 +28,7 @@ func Answer(text string) (answer string, boxed bool) {
 	case len(boxes) > 0:
 		return lastRun(text, boxes), true
 	}
-	marks := marker.FindAllStringIndex(text, -1)
+	marks := marker().FindAllStringIndex(text, -1)
 	if marks == nil {
 		return strings.TrimSpace(text), false
 	}
@@ -36,7 +37,7 @@ func Answer(text string) (answer string, boxed bool) {
 }
 
 // endSentence drops the mark from "(36)!", which at the end of prose is no factorial.
-func endSentence(s string) string { return exclaimed.ReplaceAllString(s, "$1") }
+func endSentence(s string) string { return exclaimed().ReplaceAllString(s, "$1") }
 
 type box struct {
 	start, end int
@@ -51,7 +52,7 @@ func findBoxes(text string) (boxes []box, cut bool) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '\\':
-			switch m := boxStart.FindStringSubmatch(text[i:]); {
+			switch m := boxStart().FindStringSubmatch(text[i:]); {
 			case m == nil:
 				i++ // an escaped brace does not nest
 			case m[1] != "":
@@ -100,7 +101,7 @@ func lastRun(text string, boxes []box) string {
 // rather than prose after which the second replaces the first.
 func beside(gap string) bool {
 	const short = 12
-	words := gapWord.FindAllString(gap, short+1)
+	words := gapWord().FindAllString(gap, short+1)
 	prose := false
 	for _, word := range words {
 		switch strings.ToLower(word) {

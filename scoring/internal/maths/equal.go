@@ -4,15 +4,16 @@ package maths
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
 // maxLength bounds, in bytes, what is parsed, and with it the depth of nesting and the size of a set.
 const maxLength = 1000
 
-var leadIn = regexp.MustCompile(`(?i)^(?:it|that)(?: is|'s) +`)
+var leadIn = text.Pattern(`(?i)^(?:it|that)(?: is|'s) +`)
 
 // Equal reports whether an answer, in LaTeX or plain text, means the same as the target.
 // It is not symmetric: the answer may not leave more undone than the target does,
@@ -22,7 +23,7 @@ func Equal(answer, target string) bool {
 	if answer == target || len(answer) > maxLength || len(target) > maxLength {
 		return answer == target && answer != ""
 	}
-	if lead := leadIn.FindString(answer); lead != "" {
+	if lead := leadIn().FindString(answer); lead != "" {
 		answer = endSentence(answer[len(lead):])
 	}
 	a, t := lex(answer), lex(target)

@@ -3,17 +3,18 @@ package maths
 import (
 	"math"
 	"math/cmplx"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
 const greek = "alpha|beta|gamma|delta|theta|lambda|mu|rho|sigma|tau|phi|omega"
 
 var (
 	greekLetters = strings.Split(greek, "|")
-	scientific   = regexp.MustCompile(`^(?:- )?[1-9](?:\.\d+)? \* 10 \^ (?:(?:- )?\d+|[{(] (?:- )?\d+ [})])$`)
-	mixed        = regexp.MustCompile(`^(\d+) (?:frac (?:\{ (\d+) \}|(\d)) ?(?:\{ (\d+) \}|(\d))|(\d+) / (\d+))(?: |$)`)
+	scientific   = text.Pattern(`^(?:- )?[1-9](?:\.\d+)? \* 10 \^ (?:(?:- )?\d+|[{(] (?:- )?\d+ [})])$`)
+	mixed        = text.Pattern(`^(\d+) (?:frac (?:\{ (\d+) \}|(\d)) ?(?:\{ (\d+) \}|(\d))|(\d+) / (\d+))(?: |$)`)
 )
 
 // form is how an expression is written. Value alone would reward copying out
@@ -47,7 +48,7 @@ type parser struct {
 func evaluate(tokens []token) (scalar, form, bool) {
 	p := parser{tokens: slices.Clone(tokens)}
 	s := p.sum().scalar
-	if scientific.MatchString(spell(tokens)) {
+	if scientific().MatchString(spell(tokens)) {
 		p.form = form{}
 	}
 	imprecise := p.long && slices.ContainsFunc(s, func(n number) bool { return n.inexact != 0 })
@@ -165,7 +166,7 @@ func (p *parser) signed(next func() operand) operand {
 // mixedNumber reads 1\frac{4}{5} or 1 4/5, or failing that a power.
 func (p *parser) mixedNumber() operand {
 	const longest = 8 // tokens
-	m := mixed.FindStringSubmatch(spell(p.tokens[:min(longest, len(p.tokens))]))
+	m := mixed().FindStringSubmatch(spell(p.tokens[:min(longest, len(p.tokens))]))
 	if m == nil {
 		return p.power()
 	}

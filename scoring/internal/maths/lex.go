@@ -1,10 +1,11 @@
 package maths
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/volley/volley/internal/text"
 )
 
 type tokenKind int
@@ -42,19 +43,19 @@ var (
 		"le": "≤", "leq": "≤", "leqslant": "≤", "ge": "≥", "geq": "≥", "geqslant": "≥", "lt": "<", "gt": ">",
 		"lbrace": `\{`, "rbrace": `\}`, "{": `\{`, "}": `\}`, `\`: `\\`, "lvert": "|", "rvert": "|", "degree": "°", "|": "‖",
 	}
-	layout      = regexp.MustCompile(`^(?:[\s\p{Zs}~]+|\\[ ,;:!()\[\]]|\\(?:left|right|[bB]igg?[lr]?|q?quad|displaystyle)\b)`)
-	wrapper     = regexp.MustCompile(`^\\(text(?:bf|it|rm|normal)?|mbox|mathrm|mathbf|operatorname|boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}`)
-	environment = regexp.MustCompile(`^\\(begin|end)\{[pb]matrix\}`)
-	degree      = regexp.MustCompile(`^\^\s*(?:\\circ|\{\s*\\circ\s*\})`)
-	command     = regexp.MustCompile(`^\\([a-zA-Z]+|.)`)
-	letterRun   = regexp.MustCompile(`^\pL+`)
-	repeating   = regexp.MustCompile(`^(\d*\.\d*)\\(?:overline|bar)\s*(?:\{(\d+)\}|(\d))`)
-	grouped     = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\\! *|\{,\}|\\,)\d{3})+(?:\.\d+)?`)
-	commas      = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`)
-	moreDigits  = regexp.MustCompile(`^,?\d`)
+	layout      = text.Pattern(`^(?:[\s\p{Zs}~]+|\\[ ,;:!()\[\]]|\\(?:left|right|[bB]igg?[lr]?|q?quad|displaystyle)\b)`)
+	wrapper     = text.Pattern(`^\\(text(?:bf|it|rm|normal)?|mbox|mathrm|mathbf|operatorname|boxed|fbox)\s*\{((?:[^{}]|\{[^{}]*\})*)\}`)
+	environment = text.Pattern(`^\\(begin|end)\{[pb]matrix\}`)
+	degree      = text.Pattern(`^\^\s*(?:\\circ|\{\s*\\circ\s*\})`)
+	command     = text.Pattern(`^\\([a-zA-Z]+|.)`)
+	letterRun   = text.Pattern(`^\pL+`)
+	repeating   = text.Pattern(`^(\d*\.\d*)\\(?:overline|bar)\s*(?:\{(\d+)\}|(\d))`)
+	grouped     = text.Pattern(`^[1-9]\d{0,2}(?:(?:,\\! *|\{,\}|\\,)\d{3})+(?:\.\d+)?`)
+	commas      = text.Pattern(`^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`)
+	moreDigits  = text.Pattern(`^,?\d`)
 	ungroup     = strings.NewReplacer(",", "", `\`, "", "!", "", "{", "", "}", "", " ", "")
 	// 2e-1 is left to Euler's number.
-	decimal = regexp.MustCompile(`^(?:(?:\d\.\d+|1)[eE][-+]?\d{1,3}\b|\d*\.\d+|\d+)`)
+	decimal = text.Pattern(`^(?:(?:\d\.\d+|1)[eE][-+]?\d{1,3}\b|\d*\.\d+|\d+)`)
 )
 
 type lexer struct {
@@ -88,30 +89,30 @@ func (l *lexer) scan(s string, prose bool) {
 
 // next takes in the start of s, and returns how many bytes that was.
 func (l *lexer) next(s string, prose bool) int {
-	if m := layout.FindString(s); m != "" {
+	if m := layout().FindString(s); m != "" {
 		return len(m)
 	}
 	if text, size := l.numeral(s); size > 0 {
 		l.tokens = append(l.tokens, token{numeral, text})
 		return size
 	}
-	if m := letterRun.FindString(s); m != "" {
+	if m := letterRun().FindString(s); m != "" {
 		l.letters(m, prose)
 		return len(m)
 	}
-	if m := wrapper.FindStringSubmatch(s); m != nil {
+	if m := wrapper().FindStringSubmatch(s); m != nil {
 		l.scan(m[2], m[1] != "mathbf" && m[1] != "boxed")
 		return len(m[0])
 	}
-	if m := environment.FindStringSubmatch(s); m != nil {
+	if m := environment().FindStringSubmatch(s); m != nil {
 		l.symbol(m[1])
 		return len(m[0])
 	}
-	if m := degree.FindString(s); m != "" {
+	if m := degree().FindString(s); m != "" {
 		l.symbol("°")
 		return len(m)
 	}
-	if m := command.FindStringSubmatch(s); m != nil {
+	if m := command().FindStringSubmatch(s); m != nil {
 		if synonym, ok := synonyms[m[1]]; ok {
 			m[1] = synonym
 		}
@@ -126,17 +127,17 @@ func (l *lexer) next(s string, prose bool) int {
 }
 
 func (l *lexer) numeral(s string) (text string, size int) {
-	if m := repeating.FindStringSubmatch(s); m != nil {
+	if m := repeating().FindStringSubmatch(s); m != nil {
 		return m[1] + "(" + m[2] + m[3] + ")", len(m[0])
 	}
-	m := grouped.FindString(s)
+	m := grouped().FindString(s)
 	if m == "" && l.brackets == 0 && !l.comma {
-		m = commas.FindString(s)
+		m = commas().FindString(s)
 	}
-	if m != "" && !moreDigits.MatchString(s[len(m):]) {
+	if m != "" && !moreDigits().MatchString(s[len(m):]) {
 		return ungroup.Replace(m), len(m)
 	}
-	m = decimal.FindString(s)
+	m = decimal().FindString(s)
 	return m, len(m)
 }
 

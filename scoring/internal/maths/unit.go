@@ -1,10 +1,11 @@
 package maths
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/volley/volley/internal/text"
 )
 
 type unitKind int
@@ -46,13 +47,13 @@ var measures = sync.OnceValue(func() map[string]string {
 })
 
 var (
-	subscripted = regexp.MustCompile(`^(?:- )?[\d.]+ _ (?:(\d+)|\{ (\d+) \})$`)
-	dimension   = regexp.MustCompile(`^(?:(square|sq|cubic) )?(\S+)(?: \^ (?:([23])|\{ ([23]) \}))?$`)
+	subscripted = text.Pattern(`^(?:- )?[\d.]+ _ (?:(\d+)|\{ (\d+) \})$`)
+	dimension   = text.Pattern(`^(?:(square|sq|cubic) )?(\S+)(?: \^ (?:([23])|\{ ([23]) \}))?$`)
 )
 
 // cutUnit separates an amount from its base subscript, its currency or the words after it.
 func cutUnit(tokens []token) ([]token, unit) {
-	if m := subscripted.FindStringSubmatch(spell(tokens)); m != nil {
+	if m := subscripted().FindStringSubmatch(spell(tokens)); m != nil {
 		digits := tokens[:slices.Index(tokens, token{symbol, "_"})]
 		if m[1]+m[2] == "10" {
 			return digits, unit{}
@@ -85,7 +86,7 @@ func cutUnit(tokens []token) ([]token, unit) {
 func measureName(text string) (string, bool) {
 	parts := strings.SplitN(strings.Replace(text, " per ", " / ", 1), " / ", 2)
 	for i, part := range parts {
-		m := dimension.FindStringSubmatch(part)
+		m := dimension().FindStringSubmatch(part)
 		if m == nil || measures()[m[2]] == "" {
 			return "", false
 		}

@@ -1,9 +1,10 @@
 package maths
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/volley/volley/internal/text"
 )
 
 type kind int
@@ -38,7 +39,7 @@ type reading struct {
 }
 
 // name matches the spelling of x, a_1, \theta, f(x) and (x, y).
-var name = regexp.MustCompile(`^(?:(?:[a-zA-Z]|` + greek + `)(?: _ (?:\w+|\{ \w+ \}))?(?: \( [a-z] \))?|\( [a-z](?: , [a-z])+ \))$`)
+var name = text.Pattern(`^(?:(?:[a-zA-Z]|` + greek + `)(?: _ (?:\w+|\{ \w+ \}))?(?: \( [a-z] \))?|\( [a-z](?: , [a-z])+ \))$`)
 
 func read(tokens []token) *reading {
 	r := &reading{names: map[string]bool{}, units: map[string]bool{}}
@@ -91,7 +92,7 @@ func (r *reading) relation(tokens []token) value {
 	if found == nil {
 		return r.union(tokens)
 	}
-	isName := func(side int) bool { return name.MatchString(spell(sides[side])) }
+	isName := func(side int) bool { return name().MatchString(spell(sides[side])) }
 	signs := strings.Join(found, "")
 	if strings.Trim(signs, ">≥") == "" || signs == "=" && !isName(0) {
 		slices.Reverse(sides)
