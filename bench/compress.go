@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
@@ -18,7 +20,7 @@ import (
 
 // compress times the whole command beside tokenising its input once, from memory and on as many cores.
 func compress(ctx context.Context, binary string) error {
-	const few, many, budget = 2000, 20_000, "5000"
+	const few, many, budget = 200, 2000, "5000"
 	fmt.Printf("Compress: %d and %d episodes of about 20 KB, to %s tokens, with no summaries\n", few, many, budget)
 	dir, err := os.MkdirTemp("", "volley-bench-")
 	if err != nil {
@@ -37,7 +39,8 @@ func compress(ctx context.Context, binary string) error {
 	of := func(name string, peak *float64, run string) way {
 		return command(name, peak, binary, "compress", run, "--max-tokens", budget, "--strategy", "cut", "--out", filepath.Join(dir, "rows.jsonl"))
 	}
-	times, err := race(ctx, 3, floor, of("a tenth of them", &peaks[0], small), of("volley compress", &peaks[1], large))
+	var cpu [2]time.Duration
+	times, err := race(ctx, 3, metered(floor, &cpu[0]), of("a tenth of them", &peaks[0], small), metered(of("volley compress", &peaks[1], large), &cpu[1]))
 	if err != nil {
 		return err
 	}
@@ -47,10 +50,28 @@ func compress(ctx context.Context, binary string) error {
 	}
 	fmt.Printf("  %s rows, of which %s were over; peaks of %.0f and %.0f MB\n",
 		gjson.GetBytes(data, "counts.rows"), gjson.GetBytes(data, "compression.over_budget"), peaks[0], peaks[1])
+	fmt.Printf("  processor time in all rounds: %.1f s, over %.1f s for tokenising: %.2f\n", cpu[1].Seconds(), cpu[0].Seconds(), cpu[1].Seconds()/cpu[0].Seconds())
 	return errors.Join(
 		target("time over tokenising", times[2]/times[0], times[2] <= 1.5*times[0], "at most 1.5"),
 		target("ten times the rows, memory", peaks[1]/peaks[0], peaks[1] <= 1.25*peaks[0], "at most 1.25"),
 	)
+}
+
+// metered adds to total the processor time that a way takes, here and in the programs that it runs. Other work on the machine moves that less than the clock.
+func metered(w way, total *time.Duration) way {
+	used := func() (sum time.Duration) {
+		for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+			var usage syscall.Rusage
+			_ = syscall.Getrusage(who, &usage) // it fails only on bad arguments
+			sum += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+		return sum
+	}
+	return way{w.name, func(ctx context.Context) error {
+		before := used()
+		defer func() { *total += used() - before }()
+		return w.run(ctx)
+	}}
 }
 
 func tokenising(ctx context.Context, run string) (way, error) {

@@ -36,13 +36,14 @@ func (e embedded) decode(ids []int) (string, error) {
 	return text, nil
 }
 
-// pieces cuts before each line that starts with a visible ASCII character. Both
-// encodings end a token there, except that o200k may join a slash to the line before.
+// pieces cuts before a space that follows a visible ASCII character, and before a line that starts with one. Both
+// encodings end a token there, except that o200k may join a slash to the line before. Words come again and again, and
+// looking one up is far cheaper than the codec.
 func (embedded) pieces(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		start := 0
 		for i := 1; i < len(text); i++ {
-			if c := text[i]; text[i-1] == '\n' && c > ' ' && c <= '~' && c != '/' {
+			if before, c := text[i-1], text[i]; c == ' ' && visible(before) || before == '\n' && visible(c) && c != '/' {
 				if !yield(text[start:i]) {
 					return
 				}
@@ -52,6 +53,8 @@ func (embedded) pieces(text string) iter.Seq[string] {
 		yield(text[start:])
 	}
 }
+
+func visible(c byte) bool { return c > ' ' && c <= '~' }
 
 func convert[To, From int | uint | int32](ids []From) []To {
 	converted := make([]To, len(ids))

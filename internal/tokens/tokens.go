@@ -73,7 +73,13 @@ func (t *Tokenizer) Counter(tools []trajectory.Tool) func([]trajectory.Message) 
 	return func(messages []trajectory.Message) (int, error) {
 		total := fixed
 		for _, m := range messages {
-			total += frame + count(format.Text(m))
+			text := format.Text(m)
+			n, ok := known[text]
+			if !ok {
+				n = count(text)
+				known[text] = n
+			}
+			total += frame + n
 		}
 		return total, nil
 	}

@@ -121,3 +121,19 @@ func TestACounterTokenisesOnlyWhatIsNew(t *testing.T) {
 		}
 	}
 }
+
+func FuzzPieces(f *testing.F) {
+	f.Add("It's a  test:\n/x \n 12345 é\u00a0 . \r\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ToValidUTF8(text, "")
+		for name, codec := range embeddedCodecs {
+			e, inPieces := embedded{codec()}, []int{}
+			for piece := range e.pieces(text) {
+				inPieces = append(inPieces, e.encode(piece)...)
+			}
+			if whole := e.encode(text); !slices.Equal(whole, inPieces) {
+				t.Errorf("%s: %v, and in pieces %v", name, whole, inPieces)
+			}
+		}
+	})
+}
