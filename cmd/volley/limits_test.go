@@ -76,7 +76,8 @@ func TestLimitsRefuseUnderAMemoryCap(t *testing.T) {
 
 		{"an expression's values", dataset + "rows.jsonl --set dataset.prompt={{1..8000000000}}", "", nil, "more than 1000000 values"},
 		{"an expression's text", dataset + "rows.jsonl --set dataset.prompt={{repeat(repeat(prompt,100000),100000)}}", "", nil, "more than 1000000 values"},
-		{"an expression's length", run + "job.yaml", "job.yaml", literal("dataset: {path: rows.jsonl, where: '" + strings.Repeat("(", 8<<20) + "'}"), "longer than 64 KiB"},
+		{"an expression's terms", run + "job.yaml", "job.yaml", literal("dataset: {path: rows.jsonl, where: '[" + strings.Repeat("1,", 1<<20) + "]'}"), "exceeds maximum allowed nodes"},
+		{"an expression's depth", run + "job.yaml", "job.yaml", literal("dataset: {path: rows.jsonl, where: '" + strings.Repeat("(", 2<<20) + "'}"), "nesting depth"},
 
 		{"a job file", run + "job.yaml", "job.yaml", sparse("name: a\n"), "job file"},
 		{"a job's aliases", run + "job.yaml", "job.yaml", literal(aliases("x", 10)), "once its aliases are expanded"},

@@ -20,9 +20,6 @@ import (
 	"github.com/volley/volley/internal/text"
 )
 
-// maxSource bounds the recursion of the parser, whose own limit counts no parentheses.
-const maxSource = 64 << 10
-
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
 	source  string
@@ -34,9 +31,6 @@ type Expr struct {
 // Compile checks an expression.
 func Compile(source string) (*Expr, error) {
 	e := &Expr{source: strings.TrimSpace(source)}
-	if len(e.source) > maxSource {
-		return nil, e.fail(fmt.Errorf("the expression is longer than %d KiB, which is the limit: put its values in a column", maxSource>>10))
-	}
 	tree, err := parser.Parse(e.source)
 	if err != nil {
 		return nil, e.fail(err)
