@@ -1,5 +1,5 @@
-// Command bench times volley beside what it must beat. docs/performance.md has the method.
-// Arguments choose among w1, memory, pacing, report, view, compress, serve, flood and cluster.
+// Command bench times volley beside what it must beat, and fails if a target is missed.
+// Its arguments name the benchmarks to run; with none it runs them all. docs/performance.md has the method.
 package main
 
 import (
@@ -9,37 +9,40 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 )
 
-// way is one of the things that a benchmark compares.
-type way struct {
+type benchmark struct {
 	name string
-	run  func(context.Context) error
+	run  func() error
 }
 
 func main() {
 	volley := flag.String("volley", "bin/volley", "the binary to time")
 	image := flag.String("image", "volley-test:debian", "an image with bash")
 	rounds := flag.Int("rounds", 5, "how often to run each way")
+	peer := flag.String("peer", "", "a shell `command` that does W1 with another runner, given $W1_BASE_URL and $W1_IMAGE")
 	flag.Parse()
-	ctx := context.Background()
-	benchmarks := map[string]func() error{
-		"w1":       func() error { return w1(ctx, *volley, os.Getenv("VOLLEY_TEST_DOCKER"), *image, *rounds) },
-		"memory":   func() error { return memory(ctx, *volley) },
-		"pacing":   func() error { return pacing(ctx, *volley) },
-		"report":   func() error { return report(ctx, *volley) },
-		"view":     func() error { return view(ctx, *volley) },
-		"compress": func() error { return compress(ctx, *volley) },
-		"serve":    func() error { return serve(ctx, *volley, os.Getenv("VOLLEY_TEST_DOCKER"), *image, *rounds) },
-		"cluster":  func() error { return cluster(ctx, *volley) },
-		"flood":    func() error { return flood(ctx, *volley) },
-	}
+	ctx, host := context.Background(), os.Getenv("VOLLEY_TEST_DOCKER")
 	var err error
-	for _, name := range []string{"w1", "memory", "pacing", "report", "view", "compress", "serve", "flood", "cluster"} {
-		if flag.NArg() == 0 || slices.Contains(flag.Args(), name) {
-			err = errors.Join(err, benchmarks[name]())
-		}
+	if flag.Arg(0) == bareCommand {
+		err = bareClient(flag.Args()[1:])
+	} else {
+		err = runNamed(flag.Args(), []benchmark{
+			{"w1", func() error { return w1(ctx, *volley, host, *image, *peer, *rounds) }},
+			{"w2", func() error { return w2(ctx, *volley, *rounds) }},
+			{"w3", func() error { return w3(ctx, *volley, *rounds) }},
+			{"help", func() error { return help(ctx, *volley) }},
+			{"flight", func() error { return flight(ctx, *volley) }},
+			{"rows", func() error { return rows(ctx, *volley) }},
+			{"growth", func() error { return growth(ctx, *volley) }},
+			{"pacing", func() error { return pacing(ctx, *volley) }},
+			{"report", func() error { return report(ctx, *volley) }},
+			{"view", func() error { return view(ctx, *volley) }},
+			{"compress", func() error { return compress(ctx, *volley) }},
+			{"serve", func() error { return serve(ctx, *volley, host, *image, *rounds) }},
+			{"flood", func() error { return flood(ctx, *volley) }},
+			{"cluster", func() error { return cluster(ctx, *volley) }},
+		})
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -47,32 +50,20 @@ func main() {
 	}
 }
 
-// race runs the ways in turn, round after round, so that a drift in the machine's
-// speed reaches them all. It prints their times, and returns the median of each.
-func race(ctx context.Context, rounds int, ways ...way) ([]float64, error) {
-	seconds := make([][]float64, len(ways))
-	for range rounds {
-		for i, w := range ways {
-			start := time.Now()
-			if err := w.run(ctx); err != nil {
-				return nil, fmt.Errorf("%s: %w", w.name, err)
-			}
-			seconds[i] = append(seconds[i], time.Since(start).Seconds())
+func runNamed(wanted []string, all []benchmark) (err error) {
+	var names []string
+	for _, b := range all {
+		names = append(names, b.name)
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("there is no benchmark %q: choose among %v", name, names)
 		}
 	}
-	medians := make([]float64, len(ways))
-	for i, w := range ways {
-		medians[i] = slices.Sorted(slices.Values(seconds[i]))[rounds/2]
-		fmt.Printf("  %-18s %6.2f s   rounds: %.2f\n", w.name, medians[i], seconds[i])
+	for _, b := range all {
+		if len(wanted) == 0 || slices.Contains(wanted, b.name) {
+			err = errors.Join(err, b.run())
+		}
 	}
-	return medians, nil
-}
-
-// target prints a ratio, and fails if it is not as good as it must be.
-func target(what string, ratio float64, met bool, goal string) error {
-	fmt.Printf("  %s: %.2f (target: %s)\n", what, ratio, goal)
-	if !met {
-		return fmt.Errorf("missed a target: %s is %.2f, and must be %s", what, ratio, goal)
-	}
-	return nil
+	return err
 }

@@ -36,7 +36,7 @@ func pacing(ctx context.Context, binary string) error {
 			}
 			return fakeapi.Say("done")
 		})
-		_, err := runVolley(ctx, binary, server, calls, nil, "--set", "agent.toolsets=[]", "--concurrency", fmt.Sprint(workers))
+		_, err := runVolley(ctx, binary, server, calls, nil, questions(workers)...)
 		if server.Close(); err != nil {
 			return err
 		}

@@ -1,34 +1,34 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/volley/volley/internal/fakeapi"
 )
 
 // runVolley runs the binary as a user would, on n tasks that each pass if the model
-// ends by saying "done". It returns the peak of its memory, in the system's unit.
+// ends by saying "done". It returns the peak of its resident memory, in KiB.
 func runVolley(ctx context.Context, binary string, server *fakeapi.Server, n int, env []string, flags ...string) (int64, error) {
 	dir, err := os.MkdirTemp("", "volley-bench-")
 	if err != nil {
 		return 0, err
 	}
 	defer os.RemoveAll(dir)
-	var rows strings.Builder
-	for i := range n {
-		fmt.Fprintf(&rows, `{"id":%d,"prompt":"task %[1]d","target":"done"}`+"\n", i)
-	}
-	dataset := filepath.Join(dir, "tasks.jsonl")
-	if err := os.WriteFile(dataset, []byte(rows.String()), 0o600); err != nil {
+	dataset, peak := filepath.Join(dir, "tasks.jsonl"), filepath.Join(dir, "peak")
+	if err := writeTasks(dataset, n); err != nil {
 		return 0, err
 	}
-	cmd := exec.CommandContext(ctx, binary, append([]string{
+	// A child's own count would start from this process's peak.
+	cmd := exec.CommandContext(ctx, "/usr/bin/time", append([]string{
+		"-f", "%M", "-o", peak, binary,
 		"run", "--dataset", dataset, "--out", filepath.Join(dir, "run"), "--model", "fake", "--base-url", server.URL, "--scorer", "exact",
 	}, flags...)...)
 	cmd.Env = append([]string{"HOME=" + dir}, env...)
@@ -36,5 +36,34 @@ func runVolley(ctx context.Context, binary string, server *fakeapi.Server, n int
 	if err != nil || !strings.Contains(string(output), "pass@1 1.000") {
 		return 0, fmt.Errorf("not every episode passed (%w):\n%s", err, output)
 	}
-	return cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss, nil
+	written, err := os.ReadFile(peak)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(strings.TrimSpace(string(written)), 10, 64)
+}
+
+// volleyWay is runVolley, for a race.
+func volleyWay(name, binary string, server *fakeapi.Server, n int, env []string, flags ...string) way {
+	return way{name, func(ctx context.Context) error {
+		_, err := runVolley(ctx, binary, server, n, env, flags...)
+		return err
+	}}
+}
+
+// questions returns the flags for single-turn episodes with no sandbox.
+func questions(atOnce int) []string {
+	return []string{"--set", "agent.toolsets=[]", "--concurrency", fmt.Sprint(atOnce)}
+}
+
+func writeTasks(path string, n int) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	rows := bufio.NewWriter(file)
+	for i := range n {
+		fmt.Fprintf(rows, `{"id":%d,"prompt":"task %[1]d","target":"done"}`+"\n", i)
+	}
+	return cmp.Or(rows.Flush(), file.Close())
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/client"
@@ -20,11 +22,11 @@ const (
 	atOnce   = 8
 )
 
-func w1(ctx context.Context, binary, host, image string, rounds int) error {
+func w1(ctx context.Context, binary, host, image, peer string, rounds int) error {
 	if host == "" {
 		return errors.New("set VOLLEY_TEST_DOCKER to the engine to load, as `.ci/services env` does")
 	}
-	fmt.Printf("W1: %d episodes of %d `echo hi` calls, a container each, %d at a time\n", episodes, commands, atOnce)
+	fmt.Printf("W1: %d episodes of %d `echo hi` calls, a sandbox each, %d at a time\n", episodes, commands, atOnce)
 	engine, err := client.NewClientWithOpts(client.WithHost(host), client.WithAPIVersionNegotiation())
 	if err != nil {
 		return err
@@ -32,33 +34,50 @@ func w1(ctx context.Context, binary, host, image string, rounds int) error {
 	defer engine.Close()
 	server := fakeapi.Start(func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		switch {
-		case r.Turn() > 0 && r.Last() != `{"output":"hi\n","exit_code":0}`:
+		case r.Turn() > 0 && !strings.Contains(r.Last(), `hi\n","exit_code":0`) && !strings.Contains(r.Last(), "hi\n"):
 			return fakeapi.Say("a command went wrong")
-		case r.Turn() < commands:
-			return fakeapi.Run("echo hi")
+		case r.Turn() < commands: // each runner's first tool is its shell
+			return fakeapi.Call(r.Tools[0].Function.Name, `{"command":"echo hi"}`)
 		}
 		return fakeapi.Say("done")
 	})
 	defer server.Close()
 
-	c := containers{engine, image}
-	medians, err := race(ctx, rounds,
-		way{"floor", each(c.floor)},
-		way{"volley", func(ctx context.Context) error {
-			_, err := runVolley(ctx, binary, server, episodes, []string{"DOCKER_HOST=" + host},
-				"--sandbox", "docker", "--image", image, "--concurrency", fmt.Sprint(atOnce))
-			return err
-		}},
-		way{"exec per command", each(c.execs)},
-	)
+	env, flags := []string{"DOCKER_HOST=" + host}, []string{"--concurrency", fmt.Sprint(atOnce), "--sandbox"}
+	ways := []way{
+		{"floor", each(containers{engine, image}.floor)},
+		volleyWay("volley on Docker", binary, server, episodes, env, slices.Concat(flags, []string{"docker", "--image", image})...),
+		volleyWay("volley on namespace", binary, server, episodes, env, slices.Concat(flags, []string{"namespace"})...),
+	}
+	if peer != "" {
+		ways = append(ways, peerWay(peer, server, append(env, "W1_IMAGE="+image)))
+	}
+	seconds, err := raceLaps(ctx, rounds, ways...)
 	if err != nil {
 		return err
 	}
-	overFloor, faster := medians[1]/medians[0], medians[2]/medians[1]
-	return errors.Join(
-		target("volley over the floor", overFloor, overFloor <= 2, "at most 2"),
-		target("exec over volley", faster, faster >= 3, "at least 3"),
+	err = errors.Join(
+		atMost("Docker over the floor", seconds[1].over(seconds[0]), 1.7),
+		atMost("namespace over the floor", seconds[2].over(seconds[0]), 1.1),
 	)
+	if peer != "" {
+		faster := seconds[3].over(seconds[1])
+		err = errors.Join(err, target("the peer over Docker", faster, faster >= 7, "at least 7"))
+	}
+	return err
+}
+
+// peerWay runs another runner, and sees that it made the calls.
+func peerWay(command string, server *fakeapi.Server, env []string) way {
+	return way{"peer", func(ctx context.Context) error {
+		before, cmd := server.Requests(), exec.CommandContext(ctx, "sh", "-c", command)
+		cmd.Env = slices.Concat(os.Environ(), env, []string{"W1_BASE_URL=" + server.URL})
+		output, err := cmd.CombinedOutput()
+		if calls := server.Requests() - before; err != nil || calls < episodes*commands {
+			return errors.Join(fmt.Errorf("it made %d calls:\n%s", calls, output), err)
+		}
+		return nil
+	}}
 }
 
 func each(episode func(context.Context) error) func(context.Context) error {
@@ -78,7 +97,9 @@ type containers struct {
 	image  string
 }
 
-func (c containers) with(ctx context.Context, script string, work func(id string) error) error {
+// floor runs the commands inside a container, with nobody listening.
+func (c containers) floor(ctx context.Context) error {
+	script := fmt.Sprintf(`i=0; while [ $i -lt %d ]; do bash -c 'echo hi' || exit; i=$((i + 1)); done`, commands)
 	created, err := c.engine.ContainerCreate(ctx,
 		&container.Config{Image: c.image, Entrypoint: []string{"/bin/sh", "-c", script}, NetworkDisabled: true},
 		&container.HostConfig{NetworkMode: "none"}, nil, nil, "")
@@ -86,46 +107,14 @@ func (c containers) with(ctx context.Context, script string, work func(id string
 		return err
 	}
 	if err = c.engine.ContainerStart(ctx, created.ID, container.StartOptions{}); err == nil {
-		err = work(created.ID)
-	}
-	return errors.Join(err, c.engine.ContainerRemove(ctx, created.ID, container.RemoveOptions{Force: true}))
-}
-
-// floor runs the commands inside the container, with nobody listening.
-func (c containers) floor(ctx context.Context) error {
-	script := fmt.Sprintf(`i=0; while [ $i -lt %d ]; do bash -c 'echo hi' || exit; i=$((i + 1)); done`, commands)
-	return c.with(ctx, script, func(id string) error {
-		ended, failed := c.engine.ContainerWait(ctx, id, container.WaitConditionNotRunning)
+		ended, failed := c.engine.ContainerWait(ctx, created.ID, container.WaitConditionNotRunning)
 		select {
-		case err := <-failed:
-			return err
+		case err = <-failed:
 		case end := <-ended:
 			if end.StatusCode != 0 {
-				return fmt.Errorf("exit %d", end.StatusCode)
-			}
-			return nil
-		}
-	})
-}
-
-// execs gets each command's output and exit code as most runners do.
-func (c containers) execs(ctx context.Context) error {
-	return c.with(ctx, "exec sleep 600", func(id string) error {
-		for range commands {
-			created, err := c.engine.ContainerExecCreate(ctx, id, container.ExecOptions{Cmd: []string{"bash", "-c", "echo hi"}, AttachStdout: true, AttachStderr: true})
-			if err != nil {
-				return err
-			}
-			attached, err := c.engine.ContainerExecAttach(ctx, created.ID, container.ExecAttachOptions{})
-			if err != nil {
-				return err
-			}
-			output, _ := io.ReadAll(attached.Reader)
-			attached.Close()
-			if state, err := c.engine.ContainerExecInspect(ctx, created.ID); err != nil || state.ExitCode != 0 || !bytes.HasSuffix(output, []byte("hi\n")) {
-				return errors.Join(fmt.Errorf("exit %d, %q", state.ExitCode, output), err)
+				err = fmt.Errorf("exit %d", end.StatusCode)
 			}
 		}
-		return nil
-	})
+	}
+	return errors.Join(err, c.engine.ContainerRemove(ctx, created.ID, container.RemoveOptions{Force: true}))
 }

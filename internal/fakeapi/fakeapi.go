@@ -4,6 +4,7 @@
 package fakeapi
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,6 +57,7 @@ type Reply struct {
 	Content, Reasoning string
 	Calls              []trajectory.FunctionCall
 	Finish             string // by default, stop or tool_calls
+	Piece              int    // the characters in a chunk of a stream; by default a 32nd of the text, and at least 16
 	// Raw, if set, writes the whole response in place of the rest.
 	Raw http.HandlerFunc
 }
@@ -185,7 +187,7 @@ func (s *Server) stream(w http.ResponseWriter, request Request, reply Reply, ser
 		fmt.Fprintf(w, `data: {"id":"c%d","model":%q,"choices":[{"index":0,"delta":{%s},"finish_reason":%s}]}`+"\n\n", serial, request.Model, delta, finish)
 	}
 	pieces := func(format, text string) {
-		for piece := range slices.Chunk([]rune(text), max(16, len(text)/32)) {
+		for piece := range slices.Chunk([]rune(text), cmp.Or(reply.Piece, max(16, len(text)/32))) {
 			send(fmt.Sprintf(format, jsontext.String(string(piece))), "null")
 			output += int64(len(piece)+3) / 4
 		}
