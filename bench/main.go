@@ -62,8 +62,18 @@ func runNamed(wanted []string, all []benchmark) (err error) {
 	}
 	for _, b := range all {
 		if len(wanted) == 0 || slices.Contains(wanted, b.name) {
-			err = errors.Join(err, b.run())
+			err = errors.Join(err, inScratch(b.run))
 		}
 	}
 	return err
+}
+
+// inScratch gives a benchmark a temporary folder of its own.
+func inScratch(run func() error) error {
+	usual := os.TempDir()
+	scratch, err := os.MkdirTemp(usual, "volley-bench-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Setenv("TMPDIR", scratch), run(), os.Setenv("TMPDIR", usual), os.RemoveAll(scratch))
 }

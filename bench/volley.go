@@ -17,14 +17,15 @@ import (
 // runVolley runs the binary as a user would, on n tasks that each pass if the model
 // ends by saying "done". It returns the peak of its resident memory, in KiB.
 func runVolley(ctx context.Context, binary string, server *fakeapi.Server, n int, env []string, flags ...string) (int64, error) {
-	dir, err := os.MkdirTemp("", "volley-bench-")
+	dir, err := os.MkdirTemp("", "run-") // it goes with the others, outside the time that is taken
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(dir)
-	dataset, peak := filepath.Join(dir, "tasks.jsonl"), filepath.Join(dir, "peak")
-	if err := writeTasks(dataset, n); err != nil {
-		return 0, err
+	dataset, peak := filepath.Join(os.TempDir(), fmt.Sprintf("tasks-%d.jsonl", n)), filepath.Join(dir, "peak")
+	if _, err := os.Stat(dataset); err != nil {
+		if err := writeTasks(dataset, n); err != nil {
+			return 0, err
+		}
 	}
 	// A child's own count would start from this process's peak.
 	cmd := exec.CommandContext(ctx, "/usr/bin/time", append([]string{

@@ -38,9 +38,11 @@ func lettered(choices []string) (list string) {
 
 // fillChoices gives a task its choices, and turns its target into the right one's letter.
 func (m *mapping) fillChoices(task *Task, row *expr.Scope, given, target json.RawMessage) error {
-	choices, labels := readChoices(given)
+	var choices, labels []string
 	if given == nil {
 		choices = letterColumns(row)
+	} else {
+		choices, labels = readChoices(given)
 	}
 	// Columns called options, or A and B, may be about something else. Their target shows whether they are.
 	meant := m.choices.template != nil || m.TargetIs != "" || row.Column("choices") != nil && len(choices) > 0

@@ -127,7 +127,7 @@ func (m *mapping) fill(task *Task, row *expr.Scope) (err error) {
 	if task.Files, err = m.files.Render(row); err != nil {
 		return fmt.Errorf("dataset.files: %w", err)
 	}
-	task.Hash, err = hashRow(task.Row)
+	task.Hash, err = hashRow(row)
 	return err
 }
 
@@ -169,20 +169,40 @@ func noPrompt(row *expr.Scope, columns []string) error {
 		text.Line(strings.Join(names, ", "), 300), cure)
 }
 
-func hashRow(raw json.RawMessage) (string, error) {
-	var columns map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if err := decoder.Decode(&columns); err != nil {
-		return "", err
-	}
-	for _, name := range slices.Sorted(maps.Keys(columns)) {
-		if _, taken := columns[expr.Fold(name)]; !taken {
-			columns[expr.Fold(name)] = columns[name]
-			delete(columns, name)
+// hashRow is part of the stored format. It hashes the row as encoding/json would write it, with its names folded.
+func hashRow(row *expr.Scope) (string, error) {
+	names := row.Names()
+	columns := make(map[string]json.RawMessage, len(names))
+	for _, name := range names {
+		if folded := expr.Fold(name); row.Field(folded) == nil && columns[folded] == nil {
+			columns[folded] = row.Field(name)
+		} else {
+			columns[name] = row.Field(name)
 		}
 	}
-	hash := sha256.New()
-	err := json.NewEncoder(hash).Encode(columns) // with its keys sorted
-	return hex.EncodeToString(hash.Sum(nil)[:16]), err
+	written := make([]byte, 0, 512)
+	for _, name := range slices.Sorted(maps.Keys(columns)) {
+		quoted, _ := json.Marshal(name)
+		value, err := canonical(columns[name])
+		if err != nil {
+			return "", err
+		}
+		written = append(append(append(append(written, ','), quoted...), ':'), value...)
+	}
+	sum := sha256.Sum256(slices.Concat([]byte("{"), bytes.TrimPrefix(written, []byte(",")), []byte("}\n")))
+	return hex.EncodeToString(sum[:16]), nil
+}
+
+// canonical writes a value with its keys sorted, and its strings escaped in one way.
+func canonical(raw json.RawMessage) ([]byte, error) {
+	if !slices.ContainsFunc(raw, func(b byte) bool { return b > '~' || strings.IndexByte(`\<>&{[`, b) >= 0 }) {
+		return raw, nil
+	}
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -24,6 +25,8 @@ func digestOf(s string) digest {
 	sum := sha256.Sum256([]byte(s))
 	return digest(sum[:])
 }
+
+func (d digest) compare(other digest) int { return bytes.Compare(d[:], other[:]) }
 
 // plan is what a first pass over the dataset learns. It holds no task.
 type plan struct {

@@ -36,7 +36,9 @@ type lane struct {
 // pool runs every episode that has not finished. A free place goes to the variant that
 // holds the fewest, so they move side by side, and a slow one takes no more than its share.
 func (r *run) pool(ctx context.Context) error {
-	workers, ctx := errgroup.WithContext(ctx)
+	ctx, stopAll := context.WithCancel(ctx)
+	defer stopAll()
+	var workers errgroup.Group
 	var lanes []*lane
 	for _, v := range r.variants {
 		l := &lane{variant: v}
@@ -48,8 +50,8 @@ func (r *run) pool(ctx context.Context) error {
 		lanes = append(lanes, l)
 	}
 	var unread error
-	landed := make(chan *lane, r.concurrency())
-	for flying := 0; ; {
+	landed, tickets := make(chan *lane, r.concurrency()), make(chan ticket, r.concurrency())
+	for flying, hired := 0, 0; ; {
 		l := neediest(lanes)
 		if l == nil && flying == 0 {
 			break
@@ -68,17 +70,36 @@ func (r *run) pool(ctx context.Context) error {
 			continue
 		}
 		l.flying++
-		flying++
-		workers.Go(func() error {
-			defer func() { landed <- l }()
-			return l.finish(l.ctx, e)
-		})
+		tickets <- ticket{l, e}
+		if flying++; hired < flying {
+			hired++
+			workers.Go(func() error { return work(tickets, landed, stopAll) })
+		}
 	}
+	close(tickets)
 	stopped := cmp.Or(workers.Wait(), unread)
 	for _, v := range r.variants {
 		stopped = cmp.Or(stopped, v.halted())
 	}
 	return stopped
+}
+
+// ticket is an episode that has been given a place.
+type ticket struct {
+	*lane
+	episode
+}
+
+// work takes one episode after another, since a new goroutine for each would have to grow its stack again.
+func work(tickets <-chan ticket, landed chan<- *lane, stopAll func()) (first error) {
+	for t := range tickets {
+		if err := t.finish(t.ctx, t.episode); err != nil {
+			first = cmp.Or(first, err)
+			stopAll()
+		}
+		landed <- t.lane
+	}
+	return first
 }
 
 // neediest returns the lane that the next episode should come from, or nil if none can give one now.

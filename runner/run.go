@@ -74,6 +74,7 @@ type run struct {
 	probed   map[string]bool         // the sandboxes that have been seen to start
 	engines  map[bool]*docker.Engine // by whether they may not pull
 	removals errgroup.Group
+	shedding sync.WaitGroup
 
 	indexes    map[string]*sessions.Index // by their runs
 	webClients map[string]*web.Client     // by their settings
@@ -108,6 +109,7 @@ func Run(ctx context.Context, job *Job, options Options) (*Summary, error) {
 		return nil, err
 	}
 	stopped := r.pool(ctx)
+	r.shed()
 	summary, err := r.conclude()
 	if n := r.tally.drifted; n > 0 && job.ScoredFrom != "" {
 		r.log("warning: in %s a call gave another result than it had, so the sandbox may differ: see --where 'drift != nil'", text.Count(n, "episode"))
@@ -264,6 +266,15 @@ func (r *run) sweep(ctx context.Context) {
 	}
 }
 
+// shed lets go of what only episodes needed, beside the making of the summary and to leave room for it.
+func (r *run) shed() {
+	r.past.finished = nil
+	for _, v := range r.variants {
+		v.plan.hashes = nil
+		r.shedding.Go(v.models.close)
+	}
+}
+
 // conclude makes the records durable, and only then writes what is made from them.
 func (r *run) conclude() (*Summary, error) {
 	flushed := cmp.Or(r.writer.Flush(), r.journal.Close())
@@ -298,6 +309,7 @@ func (r *run) close() {
 	for _, engine := range r.engines {
 		_ = engine.Close()
 	}
+	r.shedding.Wait()
 	for _, v := range r.variants {
 		v.models.close()
 	}

@@ -94,20 +94,25 @@ type book struct {
 }
 
 func (r *reader) read(folder *trajectory.Run, dropped map[string]bool) error {
-	done := past{finished: map[digest]bool{}}
+	var done []digest // less than half the size of a map
 	for heading, err := range r.finished(folder) {
 		if err != nil {
 			return err
 		}
-		done.finished[digestOf(heading.ID)] = true
+		done = append(done, digestOf(heading.ID))
 		r.add(heading)
+	}
+	slices.SortFunc(done, digest.compare)
+	finished := func(id string) bool {
+		_, found := slices.BinarySearchFunc(done, digestOf(id), digest.compare)
+		return found
 	}
 	failed := map[string]*trajectory.Heading{} // each episode's latest failure
 	for record, err := range folder.Failures() {
 		if err != nil {
 			return err
 		}
-		if record.Error != nil && !done.isFinished(record.ID) && !dropped[record.ID] {
+		if record.Error != nil && !finished(record.ID) && !dropped[record.ID] {
 			record.Error.Message = strings.Clone(text.Head(record.Error.Message, 2000))
 			if failed[record.ID] = (&trajectory.Heading{Outcome: record.Stored().Outcome}); r.needsRows() {
 				failed[record.ID].Task = record.Task
@@ -117,7 +122,7 @@ func (r *reader) read(folder *trajectory.Run, dropped map[string]bool) error {
 	for _, id := range slices.Sorted(maps.Keys(failed)) {
 		r.add(failed[id])
 	}
-	return r.addUnfinished(folder, done.isFinished)
+	return r.addUnfinished(folder, finished)
 }
 
 // addUnfinished adds what was paid for the episodes that have no record yet.

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"sort"
@@ -18,13 +17,19 @@ const (
 
 // rewards gathers what Scores are made from.
 type rewards struct {
-	tasks    map[digest]stats.Task
+	samples  []sample
+	clusters map[digest]string     // of the tasks that have one
 	scorers  map[string][2]float64 // a sum and its count
 	unscored int
 }
 
+type sample struct {
+	task   digest
+	reward float64
+}
+
 func newRewards() *rewards {
-	return &rewards{tasks: map[digest]stats.Task{}, scorers: map[string][2]float64{}}
+	return &rewards{clusters: map[digest]string{}, scorers: map[string][2]float64{}}
 }
 
 func (r *rewards) add(o *trajectory.Outcome, cluster string) {
@@ -33,22 +38,32 @@ func (r *rewards) add(o *trajectory.Outcome, cluster string) {
 		return
 	}
 	id := digestOf(o.TaskID)
-	r.tasks[id] = stats.Task{Rewards: append(r.tasks[id].Rewards, *o.Reward), Cluster: cluster}
+	if r.samples = append(r.samples, sample{id, *o.Reward}); cluster != "" {
+		r.clusters[id] = cluster
+	}
 	for name, score := range o.Scores {
 		r.scorers[name] = [2]float64{r.scorers[name][0] + score.Value, r.scorers[name][1] + 1}
 	}
 }
 
-func (r *rewards) sum(threshold float64) Scores {
-	s := Scores{Tasks: len(r.tasks), Unscored: r.unscored, PassAt: map[int]float64{}, PassAll: map[int]float64{}, Scorers: map[string]float64{}}
-	// Sorted, so that rounding does not depend on the order in which episodes finished.
-	tasks := slices.Collect(maps.Values(r.tasks))
-	for _, task := range tasks {
-		slices.Sort(task.Rewards)
+// byTask is sorted, so that rounding does not depend on the order in which episodes finished.
+func (r *rewards) byTask() []stats.Task {
+	slices.SortFunc(r.samples, func(a, b sample) int { return cmp.Or(a.task.compare(b.task), cmp.Compare(a.reward, b.reward)) })
+	values, tasks, start := make([]float64, len(r.samples)), make([]stats.Task, 0, len(r.samples)), 0
+	for i, s := range r.samples {
+		if values[i] = s.reward; i+1 == len(values) || r.samples[i+1].task != s.task {
+			tasks, start = append(tasks, stats.Task{Rewards: values[start : i+1], Cluster: r.clusters[s.task]}), i+1
+		}
 	}
 	slices.SortFunc(tasks, func(a, b stats.Task) int {
 		return cmp.Or(slices.Compare(a.Rewards, b.Rewards), cmp.Compare(a.Cluster, b.Cluster))
 	})
+	return tasks
+}
+
+func (r *rewards) sum(threshold float64) Scores {
+	tasks := r.byTask()
+	s := Scores{Tasks: len(tasks), Unscored: r.unscored, PassAt: map[int]float64{}, PassAll: map[int]float64{}, Scorers: map[string]float64{}}
 	having := map[int]float64{} // how many tasks have k scores
 	for _, task := range tasks {
 		n := len(task.Rewards)

@@ -112,7 +112,7 @@ func (r *Run) readJournal(visit func(*journalLine, place)) error {
 			var data []byte
 			var line journalLine
 			data, err = lines.ReadBytes('\n')
-			if at.size = int64(len(data)); json.Unmarshal(data, &line) == nil {
+			if at.size = int64(len(data)); jsontext.Read(data, &line) == nil {
 				visit(&line, at)
 			}
 		}

@@ -1,6 +1,7 @@
 package trajectory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ const (
 	// sourceKey holds the size of the shard that a Parquet file was made from.
 	sourceKey     = "volley.shard_bytes"
 	rowGroupBytes = 8 << 20
+	writeBytes    = 64 << 10
 )
 
 // parquetRow is a record under one fixed schema. What has no fixed shape is JSON text.
@@ -139,15 +141,10 @@ func (w *Writer) WriteParquet() error {
 	}
 	var wanted []string
 	for _, shard := range shards {
-		path := filepath.Join(dir, strings.TrimSuffix(filepath.Base(shard), shardSuffix)+".parquet")
-		wanted = append(wanted, path)
-		info, err := os.Stat(shard)
-		if err == nil && parquetSource(path) != fmt.Sprint(info.Size()) {
-			err = atomicfile.Write(path, func(out io.Writer) error { return convertShard(out, shard, info.Size()) })
-		}
-		if err != nil {
+		if err := w.convert(shard); err != nil {
 			return err
 		}
+		wanted = append(wanted, w.parquetOf(shard))
 	}
 	existing, err := listFiles(dir, ".parquet")
 	for _, path := range existing {
@@ -156,6 +153,23 @@ func (w *Writer) WriteParquet() error {
 		}
 	}
 	return err
+}
+
+func (w *Writer) parquetOf(shard string) string {
+	return filepath.Join(w.dir, parquetDir, strings.TrimSuffix(filepath.Base(shard), shardSuffix)+".parquet")
+}
+
+// convert makes a shard's Parquet file, unless it is up to date.
+func (w *Writer) convert(shard string) error {
+	path := w.parquetOf(shard)
+	info, err := os.Stat(shard)
+	if err != nil || parquetSource(path) == fmt.Sprint(info.Size()) {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(out io.Writer) error { return convertShard(out, shard, info.Size()) })
 }
 
 // parquetSource returns the file's sourceKey, or "" if it cannot be read.
@@ -177,11 +191,16 @@ func parquetSource(path string) string {
 	return source
 }
 
-// parquetCodec trades a little size for speed, since a run waits for it at its end.
-var parquetCodec = sync.OnceValue(func() *zstd.Codec { return &zstd.Codec{Level: zstd.SpeedFastest} })
+// parquetCodec trades a little size for speed, since a run waits for it at its end. It
+// shares the shards' encoder, as the library's own starts by clearing 16 MiB.
+type parquetCodec struct{ zstd.Codec }
+
+func (*parquetCodec) Encode(dst, src []byte) ([]byte, error) {
+	return fastEncoder().EncodeAll(src, dst[:0]), nil
+}
 
 func convertShard(out io.Writer, shard string, size int64) error {
-	options := []parquet.WriterOption{parquet.Compression(parquetCodec()), parquet.KeyValueMetadata(sourceKey, fmt.Sprint(size))}
+	options := []parquet.WriterOption{parquet.Compression(new(parquetCodec)), parquet.KeyValueMetadata(sourceKey, fmt.Sprint(size))}
 	// Bounds would copy whole transcripts into the footer.
 	for _, column := range parquet.SchemaOf(parquetRow{}).Columns() {
 		if slices.Contains([]string{"scores", "output", "messages", "tools", "steps", "task", "patch", "artifacts", "inner_calls", "learned", "children"}, column[0]) {
@@ -189,19 +208,25 @@ func convertShard(out io.Writer, shard string, size int64) error {
 		}
 	}
 	writer := parquet.NewGenericWriter[parquetRow](out, options...)
-	buffered := 0
-	_, err := decodeShard(shard, false, nil, func(record *Record, size int) error {
-		if _, err := writer.Write([]parquetRow{newParquetRow(record)}); err != nil {
+	var batch []parquetRow
+	var inBatch, inGroup int // bytes
+	write := func() error {
+		_, err := writer.Write(batch)
+		batch, inBatch, inGroup = batch[:0], 0, inGroup+inBatch
+		if err != nil || inGroup < rowGroupBytes {
 			return err
 		}
-		if buffered += size; buffered < rowGroupBytes {
+		inGroup = 0
+		return writer.Flush()
+	}
+	_, err := decodeShard(shard, false, nil, func(record *Record, size int) error {
+		if batch, inBatch = append(batch, newParquetRow(record)), inBatch+size; inBatch < writeBytes {
 			return nil
 		}
-		buffered = 0
-		return writer.Flush()
+		return write()
 	})
 	if err != nil {
 		return err
 	}
-	return writer.Close()
+	return cmp.Or(write(), writer.Close())
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/volley/volley/internal/jsontext"
 )
 
 // The parts of a run folder.
@@ -91,12 +93,12 @@ func (r *Run) Latest(variants ...string) iter.Seq2[*Record, error] {
 
 func (o *Outcome) version() int { return o.Version }
 
-func (r *Record) decode(line []byte) error { return json.Unmarshal(line, r) }
+func (r *Record) decode(line []byte) error { return jsontext.Read(line, r) }
 
 // decode reads only what comes before the output, if the line has its fields in the usual order.
 func (o *Outcome) decode(line []byte) error {
 	end := bytes.Index(line, []byte(`,"output":"`))
-	if end > 0 && json.Unmarshal(append(line[:end:end], '}'), o) == nil && o.Counts != nil && o.ID != "" {
+	if end > 0 && jsontext.Read(append(line[:end:end], '}'), o) == nil && o.Counts != nil && o.ID != "" {
 		return nil
 	}
 	var whole Record

@@ -24,9 +24,13 @@ const (
 var (
 	frameMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
-	// Neither constructor can fail with these options.
+	// No constructor can fail with these options.
 	encoder = sync.OnceValue(func() *zstd.Encoder {
 		e, _ := zstd.NewWriter(nil, zstd.WithWindowSize(1<<20))
+		return e
+	})
+	fastEncoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithWindowSize(1<<20), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true), zstd.WithZeroFrames(true))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
@@ -34,6 +38,13 @@ var (
 		return d
 	})
 )
+
+func frameOf(line []byte) []byte {
+	if len(line) <= 4<<10 { // it gains little from larger tables, and would wait for their cache misses
+		return fastEncoder().EncodeAll(line, nil)
+	}
+	return encoder().EncodeAll(line, nil)
+}
 
 // DamageError means that a shard is unreadable somewhere other than a torn end.
 type DamageError struct {

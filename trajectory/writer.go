@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/jsontext"
@@ -22,12 +23,14 @@ type Writer struct {
 	*Run
 	lock             *flock.Flock
 	finished, failed *appendLog
+	converting       errgroup.Group
 }
 
 // Create opens a run folder for writing, and makes it if need be. It cuts off what
 // a crash left half written. The caller must Close it.
 func Create(dir string) (_ *Writer, err error) {
 	w := &Writer{Run: &Run{dir}}
+	w.converting.SetLimit(1)
 	if w.lock, err = lockRun(dir); err != nil {
 		return nil, err
 	}
@@ -127,7 +130,11 @@ func (w *Writer) append(record *Record, durable func()) (*appendLog, place, erro
 	if record.Status == StatusError {
 		log = w.failed
 	}
-	at, err := log.append(encoder().EncodeAll(line, nil), durable)
+	at, err := log.append(frameOf(line), durable)
+	if err == nil && log == w.finished && at.offset == 0 && at.number > 1 {
+		// The shard before is whole, so the end of the run need not wait for it. WriteParquet reports any failure.
+		w.converting.TryGo(func() error { return w.convert(log.path(at.number - 1)) })
+	}
 	return log, at, err
 }
 
@@ -138,6 +145,7 @@ func (w *Writer) Flush() (err error) {
 			err = errors.Join(err, log.close())
 		}
 	}
+	_ = w.converting.Wait()
 	return err
 }
 

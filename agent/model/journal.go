@@ -73,7 +73,7 @@ func (j *journaled) encode(reply Reply) ([]byte, error) {
 }
 
 func (j *journaled) decode(stored []byte) (reply Reply, ok bool) {
-	if json.Unmarshal(stored, &reply) != nil {
+	if stored == nil || json.Unmarshal(stored, &reply) != nil {
 		return reply, false
 	}
 	if reply.Replayed = true; reply.Tokens == nil {

@@ -101,7 +101,7 @@ func (e *Expr) Text(s *Scope) (string, error) {
 // Text returns a JSON string's content, and any other JSON value as it is written.
 func Text(raw json.RawMessage) string {
 	var s string
-	if len(raw) > 0 && raw[0] == '"' && json.Unmarshal(raw, &s) == nil {
+	if len(raw) > 0 && raw[0] == '"' && jsontext.Read(raw, &s) == nil {
 		return s
 	}
 	return string(raw)

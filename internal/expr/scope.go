@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/vm/runtime"
+	"github.com/tidwall/gjson"
 
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
@@ -24,7 +25,15 @@ type Scope struct {
 // NewScope returns the scope of a JSON object.
 func NewScope(object json.RawMessage) (*Scope, error) {
 	s := &Scope{row: object}
-	return s, json.Unmarshal(object, &s.fields)
+	if !bytes.HasPrefix(object, []byte("{")) || !json.Valid(object) {
+		return s, json.Unmarshal(object, &s.fields)
+	}
+	s.fields = map[string]json.RawMessage{}
+	for name, value := range gjson.ParseBytes(object).ForEach {
+		end := value.Index + len(value.Raw)
+		s.fields[name.Str] = object[value.Index:end:end]
+	}
+	return s, nil
 }
 
 // With returns a copy of s in which name has a value, which must encode as JSON. A field
@@ -63,12 +72,15 @@ func (s *Scope) Column(name string) (found json.RawMessage) {
 	if value, ok := s.fields[name]; ok {
 		return value
 	}
+	name = strings.TrimSpace(name)
 	for other, value := range s.fields {
-		if Fold(other) == Fold(name) && found != nil {
-			return nil
-		} else if Fold(other) == Fold(name) {
-			found = value
+		if !strings.EqualFold(strings.TrimSpace(other), name) {
+			continue
 		}
+		if found != nil {
+			return nil
+		}
+		found = value
 	}
 	return found
 }

@@ -1,4 +1,4 @@
-// Package jsontext writes JSON that people and models read.
+// Package jsontext writes JSON that people and models read, and reads JSON quickly.
 package jsontext
 
 import (

@@ -79,7 +79,7 @@ func (a *accumulator) Usage() trajectory.Usage { return a.usage }
 
 func (a *accumulator) Add(data []byte) error {
 	var e event
-	switch err := json.Unmarshal(data, &e); {
+	switch err := jsontext.Read(data, &e); {
 	case e.Type == "error" || wire.IsSet(e.Error):
 		return a.client.Failure(data)
 	case err != nil:

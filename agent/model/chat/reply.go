@@ -52,7 +52,7 @@ type content string
 
 func (c *content) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
-		return json.Unmarshal(data, (*string)(c))
+		return jsontext.Read(data, (*string)(c))
 	}
 	var parts []struct{ Text string }
 	err := json.Unmarshal(data, &parts)
@@ -70,7 +70,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 		*a = arguments(text.Valid(string(data)))
 		return nil
 	}
-	return json.Unmarshal(data, (*string)(a))
+	return jsontext.Read(data, (*string)(a))
 }
 
 type usage struct {
@@ -112,7 +112,7 @@ func (a *accumulator) Usage() trajectory.Usage { return a.usage }
 
 func (a *accumulator) Add(data []byte) error {
 	var c chunk
-	err := json.Unmarshal(data, &c)
+	err := jsontext.Read(data, &c)
 	if u := c.Usage; u != nil && u.PromptTokens+u.CompletionTokens > 0 { // some servers repeat it, as a running total
 		a.usage = trajectory.Usage{
 			InputTokens: u.PromptTokens, OutputTokens: u.CompletionTokens, CostUSD: u.Cost,

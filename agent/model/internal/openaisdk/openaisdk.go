@@ -32,14 +32,14 @@ func New(endpoint *model.Endpoint) *Client {
 // Post sends a body that is already encoded, and reads the reply into a.
 func (c *Client) Post(ctx context.Context, path string, body []byte, a wire.Accumulator) (model.Reply, error) {
 	return c.Exchange(a, func(response **http.Response) error {
-		return c.sdk.Post(ctx, path, nil, response, option.WithRequestBody("application/json", bytes.NewReader(body)))
+		return c.sdk.Post(ctx, path, nil, response, option.WithRequestBody("application/json", bytes.NewBuffer(body)))
 	})
 }
 
 // Call posts a body to a route under another base URL than the endpoint's, and decodes the reply into out.
 func (c *Client) Call(ctx context.Context, base, path string, body []byte, out any) error {
 	var reply []byte
-	if err := c.sdk.Post(ctx, path, nil, &reply, option.WithBaseURL(base), option.WithRequestBody("application/json", bytes.NewReader(body))); err != nil {
+	if err := c.sdk.Post(ctx, path, nil, &reply, option.WithBaseURL(base), option.WithRequestBody("application/json", bytes.NewBuffer(body))); err != nil {
 		return err
 	}
 	if json.Unmarshal(reply, out) != nil {

@@ -57,6 +57,9 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	for name, value := range c.endpoint.Headers {
 		request.Header.Set(name, value)
 	}
+	if err := inMemory(request); err != nil {
+		return nil, err
+	}
 	b := newBody(request.Context(), c)
 	response, err := c.http.Do(request.WithContext(b.ctx))
 	if err != nil {
@@ -73,6 +76,15 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 		problem = []byte("the server redirects to " + place)
 	}
 	return nil, c.tidy(classify(response.StatusCode, response.Header, problem))
+}
+
+// inMemory takes off an SDK's wrapper, which would make net/http send the headers in a packet of their own.
+func inMemory(request *http.Request) (err error) {
+	if request.GetBody != nil && request.Body != nil {
+		_ = request.Body.Close()
+		request.Body, err = request.GetBody()
+	}
+	return err
 }
 
 // Failure classifies an error that came in the body of a successful response.
