@@ -40,6 +40,9 @@ func (v *variant) chooseKind(ctx context.Context, before string) error {
 		}
 		return nil
 	}
+	if own := v.options.Own.Backends[s.Kind]; own != nil {
+		return v.tryOwnBackend(ctx, own)
+	}
 	if s.Kind != sandboxAuto {
 		if named && s.Kind != sandboxDocker && s.Kind != sandboxCommand {
 			v.log("warning: a %s sandbox has no image, and uses this machine's programs", s.Kind)
@@ -98,7 +101,7 @@ func (v *variant) tryBackend(ctx context.Context, kind string, noPull bool) (err
 		backend = local.Backend{}
 	}
 	if (kind == sandboxLocal || kind == sandboxCommand) && v.plan.outside != "" {
-		return fmt.Errorf("%s, and a %s sandbox touches only its own folder: use --sandbox docker or namespace", v.plan.outside, kind)
+		return v.plan.tooConfined(kind)
 	}
 	if same := fmt.Sprint(kind, spec, config.Command); !v.probed[same] && (engine == nil || spec.Image != "") {
 		probe, err := env.Start(ctx, backend, spec)
@@ -114,6 +117,23 @@ func (v *variant) tryBackend(ctx context.Context, kind string, noPull bool) (err
 	config.Kind = kind
 	v.job.Sandbox, v.backend, v.engine = config, backend, engine
 	return nil
+}
+
+// tryOwnBackend is tryBackend for a program's own, which makes what it will of the image and the limits.
+func (v *variant) tryOwnBackend(ctx context.Context, backend env.Backend) error {
+	probe, err := env.Start(ctx, backend, v.spec("probe", &datasets.Needs{Image: cmp.Or(v.plan.images...)}))
+	if err != nil {
+		return err
+	}
+	v.backend = backend
+	if v.removals.Go(probe.Close); !probe.Layout().Isolated && v.plan.outside != "" {
+		return v.plan.tooConfined(v.job.Sandbox.Kind)
+	}
+	return nil
+}
+
+func (p *plan) tooConfined(kind string) error {
+	return fmt.Errorf("%s, and a %s sandbox touches only its own folder: use --sandbox docker or namespace", p.outside, kind)
 }
 
 // commandBackend also returns an image to try it with.

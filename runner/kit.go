@@ -85,7 +85,7 @@ type readied struct {
 // prepareAbilities also learns whether the agent needs a sandbox.
 func (v *variant) prepareAbilities(ctx context.Context) error {
 	config := &v.job.Agent
-	for _, a := range abilities() {
+	for _, a := range v.options.Own.abilities() {
 		if config.Kind != agentLoop || !slices.Contains(config.Toolsets, a.toolset) && (a.named == nil || !a.named(config)) {
 			continue
 		}

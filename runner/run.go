@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/volley/volley/agent"
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/env/docker"
 	"github.com/volley/volley/internal/agent/sessions"
@@ -22,36 +21,6 @@ import (
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
-
-// Options say where a run goes and who hears of it. Each may be left out. The
-// functions are called from several goroutines, and should return quickly.
-type Options struct {
-	Out   string // the run folder; runs/NAME if empty
-	Fresh bool   // move an old run aside, rather than resume it
-
-	// For debugging. Variant names the only one to run. KeepSandbox leaves a copy of each
-	// attempt's sandbox, and tells Log where.
-	Variant     string
-	KeepSandbox bool
-
-	// Hooks see every call of a tool, after the job's own.
-	Hooks []agent.Hook
-	// Remote, for a [Service], runs its episodes in place of this machine.
-	Remote Remote
-
-	Log      func(line string)
-	Progress func(Progress)
-	Pull     func(image string, done, total int64)
-}
-
-// Dir returns the folder that a run of job goes to.
-func (o Options) Dir(job *Job) string {
-	name := job.Name
-	if job.Shard.Of > 0 {
-		name += fmt.Sprintf("-shard-%d-of-%d", job.Shard.Index, job.Shard.Of)
-	}
-	return cmp.Or(o.Out, filepath.Join("runs", name))
-}
 
 // run is one invocation of a job: what its variants share.
 type run struct {
@@ -243,14 +212,6 @@ func (r *run) open(ctx context.Context) (err error) {
 	r.tally.report = r.options.Progress
 	r.tally.change(func(*Progress) {})
 	return nil
-}
-
-func (o Options) moveAside(dir string) error {
-	aside, err := trajectory.MoveAside(dir)
-	if aside != "" && err == nil && o.Log != nil {
-		o.Log("moved the old run to " + aside)
-	}
-	return err
 }
 
 // sweep removes containers that a killed run of this folder left.

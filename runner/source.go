@@ -88,7 +88,7 @@ func (d dataset) episodes(ctx context.Context) iter.Seq2[episode, error] {
 	return func(yield func(episode, error) bool) {
 		left := len(d.plan.hashes) // rows that were added meanwhile are for the next run
 		var failure error
-		for task, err := range datasets.Tasks(ctx, d.config) {
+		for task, err := range inBursts(datasets.Tasks(ctx, d.config)) {
 			if failure = err; err == nil && !d.job.runs(task.ID) {
 				continue
 			}
@@ -107,5 +107,28 @@ func (d dataset) episodes(ctx context.Context) iter.Seq2[episode, error] {
 		if left > 0 && ctx.Err() == nil {
 			yield(episode{}, errors.Join(fmt.Errorf("%s was changed during the run", d.config.Path), failure))
 		}
+	}
+}
+
+// inBursts reads some small tasks at a time. One by one, between other work, each takes twice as long.
+func inBursts(tasks iter.Seq2[*datasets.Task, error]) iter.Seq2[*datasets.Task, error] {
+	return func(yield func(*datasets.Task, error) bool) {
+		var burst []*datasets.Task
+		size := 0
+		flush := func() bool {
+			stopped := slices.ContainsFunc(burst, func(task *datasets.Task) bool { return !yield(task, nil) })
+			burst, size = nil, 0
+			return !stopped
+		}
+		for task, err := range tasks {
+			if err != nil {
+				_ = flush() && yield(nil, err)
+				return
+			}
+			if burst, size = append(burst, task), size+len(task.Row)+1024; size >= 32<<10 && !flush() {
+				return
+			}
+		}
+		flush()
 	}
 }

@@ -31,7 +31,7 @@ func expandFile(t *testing.T, source string, settings ...string) ([]namedJob, er
 	}
 	jobs, err := job.expand()
 	for _, job := range jobs {
-		err = errors.Join(err, job.validate())
+		err = errors.Join(err, job.validate(&Extensions{}))
 	}
 	return jobs, err
 }

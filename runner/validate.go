@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"path"
@@ -29,7 +28,7 @@ func (c *checker) oneOf(key, value string, choices ...string) {
 
 // validate checks the values of a job's keys. The dataset, the scorers and the
 // models are checked by what uses them.
-func (j *Job) validate() error {
+func (j *Job) validate(own *Extensions) error {
 	var c checker
 	need, oneOf := c.need, c.oneOf
 	m, a, s := &j.Model, &j.Agent, &j.Sandbox
@@ -45,10 +44,10 @@ func (j *Job) validate() error {
 	need(j.MaxErrors >= 0, "max_errors", notNegative)
 	need(math.Abs(j.PassThreshold) <= math.MaxFloat64, "pass_threshold", "must be a finite number")
 
-	oneOf("agent.kind", a.Kind, agentLoop, agentOracle, agentNoop, agentCommand)
+	oneOf("agent.kind", a.Kind, agentKinds()...)
 	j.validateCommand(&c)
 	for i, name := range a.Toolsets {
-		oneOf(fmt.Sprint("agent.toolsets.", i), name, Toolsets()...)
+		oneOf(fmt.Sprint("agent.toolsets.", i), name, and(Toolsets(), own.Toolsets)...)
 	}
 	need(a.MaxTurns > 0, "agent.max_turns", positive)
 	need(a.Timeout == nil || *a.Timeout > 0, "agent.timeout", positive)
@@ -63,7 +62,7 @@ func (j *Job) validate() error {
 	need(m.Name == "" || m.Script == "", "model.script", "and model.name are both set: keep one")
 	need(!m.Tokens || m.Script == "", "model.tokens", "needs a server, as scripted replies have no ids: set it to false, or name a model in place of model.script")
 
-	oneOf("sandbox.kind", s.Kind, sandboxAuto, sandboxDocker, sandboxNamespace, sandboxCommand, sandboxLocal)
+	oneOf("sandbox.kind", s.Kind, and(sandboxKinds(), own.Backends)...)
 	need(s.Kind != sandboxCommand || s.Command != nil, "sandbox.kind", "is command, so sandbox.command.shell must say how to reach a shell, as in `ssh -T HOST sh`")
 	need(s.Kind != sandboxAuto || s.Command == nil, "sandbox.command", "is used only by name: set sandbox.kind to command")
 	need(s.Memory == nil || *s.Memory == 0 || *s.Memory >= 6<<20, "sandbox.memory", "must be at least 6MiB, or 0 for no limit: give it a unit, as in 512MiB")
@@ -71,7 +70,7 @@ func (j *Job) validate() error {
 	need(s.Processes == 0 || s.Processes >= 16, "sandbox.processes", "must be at least 16, or 0 for no limit")
 	need(s.Workdir == "" || path.IsAbs(s.Workdir), "sandbox.workdir", "must be an absolute path")
 	need(s.SetupTimeout > 0, "sandbox.setup_timeout", positive)
-	oneOf("sandbox.grading", s.Grading, gradingApart, gradingFresh, gradingShared)
+	oneOf("sandbox.grading", s.Grading, gradings()...)
 	need(s.MaxArtifacts >= 0, "sandbox.max_artifacts", notNegative)
 	for i, name := range s.Artifacts {
 		need(strings.Trim(name, "/") != "" && !strings.ContainsAny(name, "*?\x00"), fmt.Sprint("sandbox.artifacts.", i), "must name a file or a folder, with no wildcard")
@@ -95,18 +94,4 @@ func (j *Job) locate(err error) error {
 		return fmt.Errorf("%s: %w", place, err)
 	}
 	return err
-}
-
-// ErrUnfinished means that a run or an export is not complete, and that the same
-// command carries it on once the cause has gone. Any other error of this package,
-// a context's aside, was found before anything was spent.
-var ErrUnfinished = errors.New("unfinished")
-
-func unfinished(cause error) error { return fmt.Errorf("%w: %w", ErrUnfinished, cause) }
-
-// ErrGate means that all was done, and that what it showed is a failure: a flaw in a task, say.
-var ErrGate = errors.New("failed")
-
-func gate(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrGate, fmt.Sprintf(format, args...))
 }

@@ -67,14 +67,14 @@ func (v *variant) prepareJob() (err error) {
 	if v.job.Dataset.Path == "" && v.job.recordedIn() == "" && !v.serving && v.trust == nil {
 		return errors.New("dataset.path is missing: name a job file, or give --dataset FILE")
 	}
-	if err := v.job.validate(); err != nil {
+	if err := v.job.validate(&v.options.Own); err != nil {
 		return err
 	}
 	var scorers []scoring.Config
 	for _, scorer := range v.job.Scorers {
 		scorers = append(scorers, scorer.Config)
 	}
-	if v.scorers, err = scoring.New(scorers); err != nil {
+	if v.scorers, err = scoring.New(scorers, v.options.Own.Scorers); err != nil {
 		return v.job.locate(err)
 	}
 	if config := &v.job.Model; config.Script != "" && v.job.Agent.callsModel() && v.acts() {

@@ -11,7 +11,7 @@ import (
 
 func reward(t *testing.T, output, target string, configs ...Config) float64 {
 	t.Helper()
-	set, err := New(configs)
+	set, err := New(configs, nil)
 	testenv.Must(t, err)
 	record := &trajectory.Record{Output: output}
 	testenv.Must(t, set.Score(t.Context(), &Episode{Task: &datasets.Task{Row: []byte(`{"alt":"7"}`), Target: &target}, Record: record}))

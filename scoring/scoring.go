@@ -24,13 +24,27 @@ import (
 type Episode struct {
 	Task   *datasets.Task
 	Record *trajectory.Record
-	// Bench returns where the agent's files are graded.
+	// Bench returns where the agent's files are graded. It fails if the episode had no sandbox.
 	Bench func(context.Context) (*Bench, error)
 	// Control gives use the same task in a new sandbox, on which its own solution has
 	// run if it has one, and else nothing.
 	Control func(ctx context.Context, use func(*Episode) error) error
 	// Judge returns a judge scorer's model. It gives only replies that are usable.
 	Judge func(scorer string, usable func(content string) bool) model.Model
+}
+
+// Func is a scorer of a program's own, which is called for many episodes at once. A wrong answer is a
+// score. An error means that it cannot tell, and the episode is then tried again and never scored 0.
+type Func func(ctx context.Context, episode *Episode) (trajectory.Score, error)
+
+func (Func) check(*datasets.Task, *Footprint) error { return nil }
+
+func (f Func) score(ctx context.Context, episode *Episode) (trajectory.Score, error) {
+	score, err := f(ctx, episode)
+	if err == nil && !finite(score.Value) {
+		err = fmt.Errorf("the score %v is not a finite number", score.Value)
+	}
+	return score, err
 }
 
 // Footprint is what scoring a task brings into its sandbox.
@@ -90,11 +104,14 @@ type member struct {
 	weight float64
 }
 
-// New checks configs and returns their scorers.
-func New(configs []Config) (*Set, error) {
+// Kinds returns the built-in kinds of scorer.
+func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
+
+// New checks configs and returns their scorers. own, which may be nil, holds further kinds.
+func New(configs []Config, own map[string]Func) (*Set, error) {
 	s := &Set{}
 	for i, config := range configs {
-		if err := s.add(config); err != nil {
+		if err := s.add(config, own); err != nil {
 			return nil, fmt.Errorf("scorers.%d: %w", i, err)
 		}
 	}
@@ -104,10 +121,12 @@ func New(configs []Config) (*Set, error) {
 	return s, nil
 }
 
-func (s *Set) add(config Config) (err error) {
+func (s *Set) add(config Config, own map[string]Func) (err error) {
 	k, ok := kinds[config.Kind]
-	if !ok {
-		return fmt.Errorf("there is no kind %q: %s", config.Kind, text.Suggest(config.Kind, slices.Sorted(maps.Keys(kinds))))
+	if f := own[config.Kind]; f != nil {
+		k = kind{func(Config) (scorer, error) { return f, nil }, "weight"}
+	} else if !ok {
+		return fmt.Errorf("there is no kind %q: %s", config.Kind, text.Suggest(config.Kind, slices.AppendSeq(Kinds(), maps.Keys(own))))
 	}
 	for field, value := range reflect.ValueOf(config).Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")

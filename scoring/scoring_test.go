@@ -27,7 +27,7 @@ func scoreOf(t *testing.T, config Config, output, target string) string {
 	record := &trajectory.Record{Output: output, Task: task.Row, Messages: []trajectory.Message{
 		{Role: "user"}, {Role: "assistant", ToolCalls: []trajectory.ToolCall{trajectory.NewToolCall("1", "terminal", "{}")}}, {Role: "tool"}, {Role: "assistant"},
 	}}
-	set, err := New([]Config{config})
+	set, err := New([]Config{config}, nil)
 	if err == nil {
 		_, err = set.Check(task)
 	}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/volley/volley/env"
@@ -71,6 +72,30 @@ func (u *user) start(args ...string) *process {
 	p.Env = append(append(os.Environ(), asMain+"=1"), u.env...)
 	testenv.Must(u.t, p.Start())
 	return p
+}
+
+// shell runs a script under bash with volley on its PATH, and returns all that it printed.
+// Whatever it leaves in the background is ended.
+func (u *user) shell(script string) string {
+	u.t.Helper()
+	self, err := os.Executable()
+	testenv.Must(u.t, err)
+	bin := u.t.TempDir()
+	testenv.Must(u.t, os.Symlink(self, filepath.Join(bin, "volley")))
+	log, err := os.Create(filepath.Join(bin, "log")) // not a pipe, which a child would hold open
+	testenv.Must(u.t, err)
+	defer log.Close()
+	cmd := exec.CommandContext(u.t.Context(), testenv.Program(u.t, "bash"), "-c", script)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = u.dir, log, log, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(append(os.Environ(), asMain+"=1", "PATH="+bin+":"+os.Getenv("PATH")), u.env...)
+	testenv.Must(u.t, cmd.Start())
+	failure := cmd.Wait()
+	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be empty
+	said, err := os.ReadFile(log.Name())
+	if testenv.Must(u.t, err); failure != nil {
+		u.t.Fatalf("the script ended with %v:\n%s", failure, said)
+	}
+	return string(said)
 }
 
 func (p *process) wantExit(t *testing.T, code int) *process {

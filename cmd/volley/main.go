@@ -83,15 +83,15 @@ func newRoot(console *ui.Console) *cobra.Command {
   volley run --dataset tasks.jsonl --model qwen3-8b --base-url http://localhost:8000/v1`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
 		newRun(console), newInit(), newDoctor(), newCheck(console), newScore(console), newReplay(console), newServe(console),
 		newReport(), newCompare(), newShow(), newView(console), newImport(console), newExport(console), newCompress(console),
-		newHarvest(console), newWorker(console), newCancel(console), newCollect(console), newMerge(console), newHermes(console),
+		newHarvest(console), newWorker(console), newCancel(console), newCollect(console), newMerge(console), newHermes(console), newSchema(),
 	)
+	addCompletion(root)
 	return root
 }
 
