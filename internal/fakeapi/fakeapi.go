@@ -131,6 +131,7 @@ func Start(answer func(context.Context, Request) Reply) *Server {
 
 // Close stops the server, and drops calls that are under way.
 func (s *Server) Close() {
+	_ = s.server.Listener.Close() // first, or a client could come back and be waited for
 	s.server.CloseClientConnections()
 	s.server.Close()
 }
