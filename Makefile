@@ -1,7 +1,7 @@
 export CGO_ENABLED := 0
 PYTHON_FILES = $(shell git ls-files '*.py')
 
-.PHONY: build test lint bench
+.PHONY: build test lint race faults fuzz bench promises dist
 
 build:
 	go build -o bin/volley ./cmd/volley
@@ -17,11 +17,28 @@ lint:
 	actionlint
 	biome ci --error-on-warnings internal/viewer/static
 	tsc --noEmit --allowJs --checkJs --strict --target es2023 internal/viewer/static/viewer.js
-	shellcheck .ci/run .ci/services $$(git ls-files '*.sh')
+	shellcheck $$(git ls-files '*.sh' '.ci/*' ':!:.ci/*.*')
 	ruff check --no-cache --config 'src = []' $(PYTHON_FILES)
 	ruff format --no-cache --check $(PYTHON_FILES)
 	mypy --strict --cache-dir=/dev/null --ignore-missing-imports --no-site-packages --no-namespace-packages $(PYTHON_FILES)
 
-# Needs the engine and images of .ci/services.
+race:
+	CGO_ENABLED=1 go tool gotestsum -- -race -timeout 90m ./...
+
+# This and bench need root, and the engine and images of .ci/services. VOLLEY_TEST_SEED gives other faults.
+faults:
+	VOLLEY_TEST_ALL=1 VOLLEY_TEST_FULL=1 go test ./cmd/volley -run '^TestFaults$$' -count 1 -timeout 40m -v
+
+fuzz:
+	.ci/fuzz $(FUZZTIME)
+
 bench: build
-	go run ./bench -volley bin/volley
+	go run ./bench -volley bin/volley $(BENCH)
+
+# Adds what is new to the records of the Go API, flags, job keys and routes. It takes nothing out.
+promises:
+	.ci/api record
+	go test ./cmd/volley -run '^TestPromisedNames$$' -count 1 -promise
+
+dist:
+	.ci/dist $(PLATFORMS)
