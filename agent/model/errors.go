@@ -53,13 +53,34 @@ type waste struct {
 	tries int
 }
 
-// absorb counts err if it is a provider's failure, which it returns; else it returns nil.
+// cutShort is an error that is not the provider's, such as an interruption, after tries that were paid for.
+type cutShort struct {
+	error
+	wasted trajectory.Usage
+}
+
+func (c *cutShort) Unwrap() error { return c.error }
+
+// wastedBy returns what was paid for the tries that ended in err.
+func wastedBy(err error) trajectory.Usage {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Wasted
+	}
+	if cut, ok := errors.AsType[*cutShort](err); ok {
+		return cut.wasted
+	}
+	return trajectory.Usage{}
+}
+
+// absorb counts what err cost. It returns err if that is a provider's failure, and else nil.
 func (w *waste) absorb(err error) *Error {
-	failure, ok := errors.AsType[*Error](err)
-	if !ok {
+	if err == nil {
 		return nil
 	}
-	w.usage, w.tries = w.usage.Add(failure.Wasted), w.tries+1
+	failure, ok := errors.AsType[*Error](err)
+	if w.usage = w.usage.Add(wastedBy(err)); ok {
+		w.tries++
+	}
 	return failure
 }
 
@@ -69,6 +90,8 @@ func (w *waste) settle(reply Reply, err error) (Reply, error) {
 		reply.Wasted, reply.Retries = reply.Wasted.Add(w.usage), reply.Retries+w.tries
 	} else if failure, ok := errors.AsType[*Error](err); ok {
 		failure.Wasted = w.usage
+	} else if w.usage != (trajectory.Usage{}) {
+		err = &cutShort{err, w.usage}
 	}
 	return reply, err
 }

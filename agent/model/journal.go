@@ -90,16 +90,13 @@ func (j *journaled) advance(key trajectory.CallKey, reply Reply) {
 }
 
 func (j *journaled) failed(key trajectory.CallKey, cause error) error {
-	failure, ok := errors.AsType[*Error](cause)
-	if !ok {
-		return cause
-	}
-	if failure.Class == BadRequest && key.Call > 0 {
+	wasted := wastedBy(cause)
+	if ClassOf(cause) == BadRequest && key.Call > 0 {
 		key = j.key
-	} else if failure.Wasted == (trajectory.Usage{}) {
+	} else if wasted == (trajectory.Usage{}) {
 		return cause
 	}
-	if err := j.journal.Drop(j.episode, key, failure.Wasted); err != nil {
+	if err := j.journal.Drop(j.episode, key, wasted); err != nil {
 		return fmt.Errorf("%w: %w", ErrJournal, err)
 	}
 	return cause

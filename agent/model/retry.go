@@ -35,7 +35,7 @@ func Retry(next Model, tries int, backoff time.Duration) Model {
 				return wasted.settle(reply, err)
 			}
 			if err := sleep(ctx, max(failure.RetryAfter, wait/2)+jitter(wait/2)); err != nil {
-				return Reply{}, err
+				return wasted.settle(Reply{}, err)
 			}
 		}
 	})
