@@ -23,7 +23,11 @@ func Expand(given map[string]string) (expanded map[string]string, secrets []stri
 		if regexp.MustCompile(`(?i)auth|key|token|secret|cookie`).MatchString(name) && !strings.Contains(given[name], "${") {
 			return nil, nil, fmt.Errorf("headers.%s would be stored with the run: put it in a variable, and write ${NAME} here", name)
 		}
-		expanded[name] = regexp.MustCompile(`\$\{\w+\}`).ReplaceAllStringFunc(given[name], func(reference string) string {
+		references := regexp.MustCompile(`\$\{\w+\}`)
+		if len(references.FindAllString(given[name], -1)) != strings.Count(given[name], "${") {
+			return nil, nil, fmt.Errorf("headers.%s has a ${ that names no variable: write ${NAME}, in letters, digits and _", name)
+		}
+		expanded[name] = references.ReplaceAllStringFunc(given[name], func(reference string) string {
 			secret := strings.TrimSpace(os.Getenv(reference[2 : len(reference)-1]))
 			if secrets = append(secrets, secret); secret == "" {
 				err = fmt.Errorf("headers.%s needs %s, %w: export it", name, reference, ErrUnset)
