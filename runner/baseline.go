@@ -68,8 +68,10 @@ func (s *Summary) baseline() *baseline {
 			}
 			if task := &side.Tasks[len(side.Tasks)-1]; e.Reward != nil {
 				task.Rewards, *task.usage, paid = append(task.Rewards, *e.Reward), task.usage.Add(e.Usage), paid.Add(e.Usage)
-				slices.Sort(task.Rewards)
 			}
+		}
+		for _, task := range side.Tasks {
+			slices.Sort(task.Rewards)
 		}
 		side.Tokens, side.Cost = perEpisode(paid, v.Scored)
 		b.Variants = append(b.Variants, side)
@@ -152,8 +154,9 @@ func parseBaseline(data []byte) (*baseline, error) {
 	case err != nil || b.Name == "" || len(b.Variants) == 0:
 		return nil, errors.New(" is not a baseline")
 	}
+	names := map[string]bool{}
 	for i, side := range b.Variants {
-		if slices.Index(b.names(), side.Name) < i {
+		if names[side.Name] = true; len(names) <= i {
 			return nil, fmt.Errorf(" has the variant %q twice", side.Name)
 		}
 		seen := map[string]bool{}

@@ -24,7 +24,7 @@ type CompareOptions struct {
 type Comparison struct {
 	Version int           `json:"version"`
 	Verdict stats.Verdict `json:"verdict"`
-	// Unfinished, if set, says why the verdict cannot be relied on.
+	// Unfinished, if set, says why there can be no result. The verdict is then inconclusive, whatever the figures so far.
 	Unfinished string      `json:"unfinished,omitempty"`
 	Base       Side        `json:"base"`
 	New        Side        `json:"new"`
@@ -141,7 +141,7 @@ func compareSides(before, after *baseline, basePath, newPath string, options Com
 		err = unfinished(fmt.Errorf("every task has the same %s, and one cluster gives no interval: leave out --cluster, or name another column", options.Cluster))
 	}
 	if err != nil {
-		c.Unfinished = err.Error()
+		c.Verdict, c.Unfinished = stats.Inconclusive, err.Error()
 	} else if c.Verdict == stats.Worse {
 		err = gate("the new side is worse, by %.3f", -*c.Delta)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -113,6 +114,26 @@ func TestWhatCannotBePairedIsLeftOutAndNeverGreen(t *testing.T) {
 		if _, err := s.Baseline(); why != "no scored task in common" && !(errors.Is(err, ErrUnfinished) && errors.Is(s.AtLeast(0), ErrUnfinished)) {
 			t.Errorf("%s: it gave a baseline, or passed a threshold", why)
 		}
+	}
+}
+
+func TestAnUnfinishedComparisonIsNeitherWorseNorBetter(t *testing.T) {
+	good, bad := failing(t, numbered(20), 0, 0).path("run"), failing(t, numbered(20)+`{"id":"r","prompt":"refuse","target":"x"}`, 0, 20).path("run")
+	for _, sides := range [][2]string{{good, bad}, {bad, good}} {
+		c, err := Compare(sides[0], sides[1], CompareOptions{})
+		if got := string(c.JSON()); !errors.Is(err, ErrUnfinished) || math.Abs(*c.Delta) != 1 || !strings.Contains(got, `"verdict": "inconclusive"`) || !strings.Contains(got, `"unfinished": "`+bad) {
+			t.Errorf("got %v, and %s", err, got)
+		}
+	}
+}
+
+func TestAHugeFileIsNoBaseline(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "huge.json")
+	testenv.WriteFiles(t, dir, map[string]string{"huge.json": ""})
+	testenv.Must(t, os.Truncate(path, maxBaseline+1)) // it takes no room
+	if _, err := Compare(path, path, CompareOptions{}); err == nil || !strings.Contains(err.Error(), "larger than 1 GiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -22,6 +22,8 @@ type Replayed struct {
 	Drifted int      `json:"drifted"` // episodes with another tool result
 	// Differences has the episodes of either kind, the changed ones first.
 	Differences []Difference `json:"differences"`
+	// Unfinished, if set, says why the counts do not cover the whole run.
+	Unfinished string `json:"unfinished,omitempty"`
 
 	lost int // episodes that had finished, and are now in error
 }
@@ -80,7 +82,9 @@ func Replay(ctx context.Context, run string, options Options, overrides ...Overr
 	if err == nil && found.lost > 0 { // max_errors forgives the first run's errors, not a reward that went unchecked
 		err = unfinished(fmt.Errorf("%s that had finished could not be replayed", text.Count(found.lost, "episode")))
 	}
-	if err == nil && found.Changed > 0 {
+	if err != nil {
+		found.Unfinished = err.Error()
+	} else if found.Changed > 0 {
 		err = gate("the reward changed in %d of %s", found.Changed, text.Count(found.Summary.Finished, "episode"))
 	}
 	return found, err
