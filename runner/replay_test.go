@@ -138,7 +138,7 @@ func TestAScoringFollowsARunThatGrowsButNotOneThatIsReplaced(t *testing.T) {
 func TestWhatAReplayCouldNotTryDoesNotPass(t *testing.T) {
 	f := newFixture(t, questions+"\nattempts: 1\nmax_errors: 5", numbered(2), echo)
 	f.mustRun()
-	if _, err := f.replay("scorers=[{kind: program, run: 'grep -q p1 && exit 1; echo 1'}]"); !errors.Is(err, ErrUnfinished) {
+	if found, err := f.replay("scorers=[{kind: program, run: 'grep -q p1 && exit 1; echo 1'}]"); !errors.Is(err, ErrUnfinished) || found.Unfinished == "" {
 		t.Errorf("with a new error: %v", err)
 	}
 	if _, err := f.replay("dataset.path=" + f.path("typo.jsonl")); err == nil || !strings.Contains(err.Error(), "does not exist") {
@@ -151,5 +151,20 @@ func TestWhatAReplayCouldNotTryDoesNotPass(t *testing.T) {
 	testenv.Must(t, os.Remove(f.path("rows.jsonl")))
 	if found, err := f.replay(); err != nil || found.Summary.Finished != 2 {
 		t.Errorf("from the records alone: %v", err)
+	}
+}
+
+func TestAHarborRunIsNotReplayedWithoutItsFolders(t *testing.T) {
+	f := newFixture(t, "agent: {kind: oracle}", "", echo)
+	f.harborTask("one", nil)
+	f.mustRun(f.onHarbor()...)
+	testenv.Must(t, os.Rename(f.path("tasks"), f.path("moved")))
+	for _, settings := range [][]string{nil, {"scorers=[{kind: command, run: 'test -e /app/out'}]"}} {
+		if _, err := f.replay(settings...); err == nil || !strings.Contains(err.Error(), `the Harbor task "one" is not in`) {
+			t.Errorf("%v: got %v", settings, err)
+		}
+	}
+	if found, err := f.replay("dataset.path=" + f.path("moved")); err != nil || *found.Summary.Variants[0].Mean != 1 {
+		t.Errorf("got %+v, %v", found, err)
 	}
 }
