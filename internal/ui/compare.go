@@ -12,8 +12,12 @@ import (
 	"github.com/volley/volley/scoring/stats"
 )
 
-// leftOut says why a task was not paired.
-var leftOut = map[runner.TaskState]string{
+// LeftOut says why a task was not paired, or returns "" if it was.
+func LeftOut(task runner.TaskChange) string {
+	return whyLeftOut[task.State]
+}
+
+var whyLeftOut = map[runner.TaskState]string{
 	runner.TaskOnlyBase: "only in the base", runner.TaskOnlyNew: "only in the new", runner.TaskChanged: "its row changed", runner.TaskUnscored: "a side has no score",
 }
 
@@ -30,7 +34,7 @@ func Comparison(w io.Writer, c *runner.Comparison, format string) (err error) {
 		rows := [][]string{{"task_id", "base", "new", "delta", "state"}}
 		for _, task := range c.Tasks {
 			var delta *float64
-			if leftOut[task.State] == "" {
+			if LeftOut(task) == "" {
 				delta = new(*task.New - *task.Base)
 			}
 			rows = append(rows, []string{cell(task.ID), exact(task.Base), exact(task.New), exact(delta), string(task.State)})
@@ -69,7 +73,7 @@ func comparisonPage(c *runner.Comparison) *page {
 		jobs = append(jobs, []string{change.Key, was, now})
 	}
 	for _, task := range slices.SortedStableFunc(slices.Values(c.Tasks), byDrop) {
-		if why := leftOut[task.State]; why != "" {
+		if why := LeftOut(task); why != "" {
 			left = append(left, []string{task.ID, why})
 		} else if task.State != runner.TaskSame {
 			flipped = append(flipped, []string{task.ID, figure(task.Base), figure(task.New), string(task.State)})
@@ -86,7 +90,7 @@ func comparisonPage(c *runner.Comparison) *page {
 
 func byDrop(a, b runner.TaskChange) int {
 	delta := func(task runner.TaskChange) float64 {
-		if leftOut[task.State] != "" {
+		if LeftOut(task) != "" {
 			return 0
 		}
 		return *task.New - *task.Base
@@ -147,7 +151,7 @@ func cost(c *runner.Comparison) string {
 func comparisonSuite(c *runner.Comparison) junitSuite {
 	var whole strings.Builder
 	comparisonPage(c).text(&whole)
-	gate, failed := junitCase{Name: "verdict"}, c.Verdict == stats.Worse && c.Unfinished == ""
+	gate, failed := junitCase{Name: "verdict"}, c.Verdict == stats.Worse
 	switch {
 	case c.Unfinished != "":
 		gate.Error = &junitResult{text.Line(c.Unfinished, 300), whole.String()}
@@ -160,8 +164,8 @@ func comparisonSuite(c *runner.Comparison) junitSuite {
 	for _, task := range c.Tasks {
 		one, moved := junitCase{Name: task.ID}, fmt.Sprintf("from %s to %s", figure(task.Base), figure(task.New))
 		switch {
-		case leftOut[task.State] != "":
-			one.Skipped = &junitResult{Message: leftOut[task.State]}
+		case LeftOut(task) != "":
+			one.Skipped = &junitResult{Message: LeftOut(task)}
 		case failed && task.State == runner.TaskWorse:
 			one.Failure = &junitResult{Message: moved}
 		case task.State != runner.TaskSame:

@@ -1,16 +1,12 @@
 package ui
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
@@ -107,126 +103,4 @@ func reward(r *trajectory.Record) string {
 		return "-"
 	}
 	return fmt.Sprintf("%.4g", *r.Reward)
-}
-
-// printer writes the parts of a transcript.
-type printer struct{ w io.Writer }
-
-// section indents all that came from outside, so that none of it can pass for a heading.
-func (p printer) section(heading, body string) {
-	fmt.Fprintf(p.w, "\n%s\n", text.Line(heading, 200))
-	if body = strings.TrimRight(body, "\n"); body != "" {
-		fmt.Fprintf(p.w, "    %s\n", strings.ReplaceAll(text.Printable(body), "\n", "\n    "))
-	}
-}
-
-func (p printer) title(r *trajectory.Record) {
-	fmt.Fprintln(p.w, text.Line(fmt.Sprintf("=== %s, sample %d, attempt %d (episode %s, model %s)", r.TaskID+inBrackets(r.Variant, r.Variant), r.Sample, r.Attempt, r.ID, r.Model), 400))
-}
-
-// messages puts a message's mark before each of its headings.
-func (p printer) messages(r *trajectory.Record, mark func(message int) string) {
-	for i, m := range r.Messages {
-		section := func(heading, body string) { p.section(strings.TrimSpace(mark(i)+" "+heading), body) }
-		if at := slices.IndexFunc(r.Steps, func(s trajectory.Step) bool { return s.Message == i && s.Fallback }); at >= 0 {
-			p.section("the fallback "+r.Steps[at].Model+" answers", "")
-		}
-		if m.Reasoning != "" {
-			section("reasoning", m.Reasoning)
-		}
-		switch heading := strings.TrimSuffix(fmt.Sprintf("%s (%s)", m.Role, m.Origin), " ()"); {
-		case m.Role == trajectory.RoleTool:
-			p.within(r, m.ToolCallID)
-			section("result", fields(m.Content))
-		case m.Content != "" || len(m.ToolCalls) == 0:
-			section(heading, m.Content)
-		}
-		for _, call := range m.ToolCalls {
-			section("call "+call.Function.Name, fields(call.Function.Arguments))
-		}
-	}
-}
-
-// within prints what a call did before its result came: the calls of its script, and its subagents.
-func (p printer) within(r *trajectory.Record, callID string) {
-	nested := printer{&margin{w: p.w}}
-	for _, call := range r.InnerCalls {
-		if call.Within == callID {
-			nested.section("inner call "+call.Name, fields(call.Arguments))
-			nested.section("result", fields(call.Result))
-		}
-	}
-	for _, child := range r.Children {
-		if child.ParentCall == callID {
-			name := "subagent " + child.ID[strings.Index(child.ID, ".")+1:]
-			nested.section("=== "+name, "")
-			nested.messages(child, func(int) string { return "" })
-			nested.section(fmt.Sprintf("%s: %s (%s), %s, %.1f s", name, child.Status, child.StopReason, text.Count(turns(child), "turn"), child.Seconds), usage(child.Usage))
-		}
-	}
-}
-
-// margin draws a bar before each line. Text from outside is indented further, so it cannot pass for one.
-type margin struct {
-	w       io.Writer
-	midLine bool
-}
-
-func (m *margin) Write(b []byte) (int, error) {
-	var out strings.Builder
-	for line := range strings.Lines(string(b)) {
-		if !m.midLine && line == "\n" {
-			out.WriteString("  |")
-		} else if !m.midLine {
-			out.WriteString("  | ")
-		}
-		out.WriteString(line)
-		m.midLine = !strings.HasSuffix(line, "\n")
-	}
-	_, err := io.WriteString(m.w, out.String())
-	return len(b), err
-}
-
-func (p printer) ending(r *trajectory.Record) {
-	if r.Command != nil {
-		p.section(fmt.Sprintf("the agent's command ended with exit %d", r.Command.ExitCode), r.Command.Log)
-	}
-	if r.Patch != nil {
-		p.section("diff", *r.Patch)
-	}
-	for _, artifact := range r.Artifacts {
-		p.section("artifact "+artifact.Path, cmp.Or(artifact.File, "not kept: "+artifact.Skipped))
-	}
-	p.learned(r.Learned)
-	if r.Drift != nil {
-		p.section(fmt.Sprintf("message %d differed when its call was run again", r.Drift.Message), "was: "+r.Drift.Was+"\nnow: "+r.Drift.Now)
-	}
-	if r.Error != nil {
-		p.section("error from the "+r.Error.Source, r.Error.Message)
-	}
-	for _, name := range slices.Sorted(maps.Keys(r.Scores)) {
-		p.section(fmt.Sprintf("score %s: %.4g", name, r.Scores[name].Value), r.Scores[name].Reason)
-	}
-	p.section(fmt.Sprintf("%s (%s), reward %s, %s, %.1f s", r.Status, r.StopReason, reward(r), text.Count(turns(r), "turn"), r.Seconds), usage(r.Usage))
-	fmt.Fprintln(p.w)
-}
-
-// fields shows a JSON object one field to a line, with its texts unescaped. Anything else stays as it is.
-func fields(object string) string {
-	decoder := json.NewDecoder(strings.NewReader(object))
-	if open, _ := decoder.Token(); open != json.Delim('{') || !json.Valid([]byte(object)) {
-		return object
-	}
-	var out strings.Builder
-	for decoder.More() {
-		var raw json.RawMessage
-		name, _ := decoder.Token()
-		_ = decoder.Decode(&raw) // the object is valid
-		value := cmp.Or(strings.TrimRight(expr.Text(raw), "\n"), string(raw))
-		if strings.Contains(value, "\n") {
-			value = "\n  " + strings.ReplaceAll(value, "\n", "\n  ")
-		}
-		fmt.Fprintf(&out, "%s: %s\n", name, value)
-	}
-	return out.String()
 }

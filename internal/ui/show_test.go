@@ -41,4 +41,23 @@ call delegate_task
 	if got := out.String(); !strings.HasPrefix(got, want) || !strings.HasSuffix(got, "\n\nresult\n    of e\n") {
 		t.Errorf("got%s", got)
 	}
+	out.Reset()
+	parent.Messages = append(parent.Messages, parent.Messages...)
+	if (printer{&out}).messages(parent, func(int) string { return "" }); strings.Count(out.String(), "=== subagent") != 1 {
+		t.Errorf("with an id that comes again, got%s", &out)
+	}
+}
+
+func FuzzFields(f *testing.F) {
+	f.Add(`{"command":"ls\n-l","n":[1],"":null}`)
+	f.Add(`{"a":"\u001b[2J"} x`)
+	f.Fuzz(func(t *testing.T, arguments string) {
+		var out strings.Builder
+		printer{&out}.section("call", fields(arguments))
+		for line := range strings.Lines(strings.TrimPrefix(out.String(), "\ncall\n")) {
+			if !strings.HasPrefix(line, "    ") || strings.Contains(line, "\x1b") {
+				t.Errorf("%q could pass for a heading, or drive the terminal", line)
+			}
+		}
+	})
 }

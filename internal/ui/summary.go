@@ -2,14 +2,12 @@ package ui
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/volley/volley/internal/shquote"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/runner"
 	"github.com/volley/volley/trajectory"
@@ -221,24 +219,4 @@ func short(n int64) string {
 		return fmt.Sprintf("%.1fk", float64(n)/1e3)
 	}
 	return fmt.Sprint(n)
-}
-
-// Finding prints the result of one of the doctor's checks.
-func Finding(w io.Writer, f runner.Finding) {
-	mark, words := "ok", f.Detail
-	if f.Problem != nil {
-		mark, words = "NO", f.Problem.Error()
-		if errors.Is(f.Problem, runner.ErrUnfinished) {
-			words = strings.TrimPrefix(words, runner.ErrUnfinished.Error()+": ")
-		}
-	}
-	fmt.Fprintf(w, "%s  %-11s %s\n", mark, f.Subject, strings.ReplaceAll(text.Printable(words), "\n", "\n"+strings.Repeat(" ", 16)))
-}
-
-// Word quotes s for a command that a person will copy, if it needs that.
-func Word(s string) string {
-	if s != "" && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-=,") == "" {
-		return s
-	}
-	return shquote.Word(s)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/volley/volley/internal/text"
+	"github.com/volley/volley/internal/ui"
 	"github.com/volley/volley/runner"
 )
 
@@ -86,11 +87,8 @@ func newComparison(c *runner.Comparison, sides [2]side, link func(task string) s
 		}
 		out.Lists = append(out.Lists, list)
 	}
-	reasons := map[runner.TaskState]string{
-		runner.TaskOnlyBase: "only in the base", runner.TaskOnlyNew: "only in the new", runner.TaskChanged: "its row changed", runner.TaskUnscored: "a side has no score",
-	}
 	for _, task := range c.Tasks {
-		if why := reasons[task.State]; why != "" {
+		if why := ui.LeftOut(task); why != "" {
 			if out.LeftOut.Total++; out.LeftOut.Total <= maxTaskLines {
 				out.LeftOut.Lines = append(out.LeftOut.Lines, taskLine{TaskChange: task, Why: why})
 			}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -46,10 +45,11 @@ func (l *Library) Len() int { return len(l.runs()) }
 func (l *Library) runs() (all []*run) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	listed := map[*run]bool{}
 	for _, path := range l.paths {
 		for _, folder := range findRuns(path, maxDepth) {
-			if r := l.admit(folder); !slices.Contains(all, r) {
-				all = append(all, r)
+			if r := l.admit(folder); !listed[r] {
+				all, listed[r] = append(all, r), true
 			}
 		}
 	}

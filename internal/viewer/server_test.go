@@ -320,6 +320,34 @@ func TestAFileKeepsToItsSize(t *testing.T) {
 	}
 }
 
+func TestChartsAndListsKeepToTheirLimits(t *testing.T) {
+	var variants []string
+	for i := range gridVariants + 1 {
+		variants = append(variants, fmt.Sprint("v", i))
+	}
+	run := newFolder(t, filepath.Join(t.TempDir(), "run"), maxTaskLines+1, variants...)
+	for i := range maxTaskLines + 1 {
+		run.add(played(fmt.Sprint(i), "v0", 1), played(fmt.Sprint(i), "v1", 0))
+	}
+	s := serve(t, "", run.dir).snapshot("run")
+	if g := newGrid(s, links{}); len(g.Tasks) != gridTasks || len(g.Columns) != gridVariants || g.Total != maxTaskLines+1 {
+		t.Errorf("the grid has %d of %d tasks, and %d variants", len(g.Tasks), g.Total, len(g.Columns))
+	}
+	var p comparePage
+	if p.compare([2]side{{s, "v0"}, {s, "v1"}}); len(p.Lists[0].Lines) != maxTaskLines || p.Lists[0].Total != maxTaskLines+1 {
+		t.Errorf("it lists %d of %d tasks", len(p.Lists[0].Lines), p.Lists[0].Total)
+	}
+}
+
+func TestRunsAreFoundOnceAndThreeLevelsDown(t *testing.T) {
+	dir := t.TempDir()
+	near := newFolder(t, filepath.Join(dir, "a", "b", "near"), 1)
+	newFolder(t, filepath.Join(dir, "a", "b", "c", "far"), 1)
+	if runs := serve(t, "", dir, near.dir).library.runs(); len(runs) != 1 || runs[0].name != "near" {
+		t.Errorf("it found %d runs", len(runs))
+	}
+}
+
 func TestAComparisonWithABaselineHasTheNewTranscripts(t *testing.T) {
 	dir := twoRuns(t)
 	summary, err := runner.Summarise(filepath.Join(dir, "before"), runner.SummaryOptions{Episodes: true})
