@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/spf13/cobra"
@@ -21,11 +20,10 @@ Hermes and plain ShareGPT, ATIF, SWE-agent, mini-swe-agent and tau-bench.`,
 		Args:    arguments(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, summary, err := runner.Import(cmd.Context(), args, options)
-			if console.Close(); err == nil {
-				ui.Summary(cmd.OutOrStdout(), summary)
-				fmt.Fprint(cmd.ErrOrStderr(), nextSteps("", dir, summary))
+			if err != nil {
+				return err
 			}
-			return err
+			return sayHowItWent(cmd, console, summary, nil, runner.Options{Out: dir}, "")
 		},
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "", "the new run `FOLDER` (default runs/NAME, after the first file)")

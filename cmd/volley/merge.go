@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -20,11 +21,13 @@ func newMerge(console *ui.Console) *cobra.Command {
 		Args:    arguments(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, summary, err := runner.Merge(cmd.Context(), args, options)
-			if console.Close(); summary != nil {
-				ui.Summary(cmd.OutOrStdout(), summary)
-				fmt.Fprint(cmd.ErrOrStderr(), nextSteps("", dir, summary))
+			if summary == nil {
+				return err
 			}
-			return err
+			if err != nil { // to merge again would not resume it
+				err = fmt.Errorf("%w\n`%s run` with the job and --out %s resumes it", err, program(), ui.Word(dir))
+			}
+			return cmp.Or(sayHowItWent(cmd, console, summary, nil, runner.Options{Out: dir}, ""), err)
 		},
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "", "the new run `FOLDER` (default runs/NAME)")

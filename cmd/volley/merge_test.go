@@ -39,7 +39,7 @@ func TestMerge(t *testing.T) {
 	} {
 		wantIn(t, s.start(append([]string{"merge"}, strings.Fields(shards)...)...).wantExit(t, 2).stderr.String(), want)
 	}
-	s.ok("merge", "2", "0", "1")
+	wantIn(t, s.ok("merge", "2", "0", "1").stderr.String(), "volley show runs/job")
 	if got := s.summary("runs/job"); got.Planned != 20 || got.Finished != 19 || got.Errors != 1 {
 		t.Errorf("%s", got.JSON())
 	}
