@@ -8,25 +8,24 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/datasets"
+	"github.com/volley/volley/internal/strictyaml"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
-// Crew runs the Orders of another machine's run, with this machine's sandboxes and keys. It is safe for concurrent use.
-type Crew struct{ *run }
+// crew is a [part.Crew].
+type crew struct{ *run }
 
-// OpenCrew readies a job in an empty folder, as far as trust allows it. It reads no path that the job's dataset
-// or script names. Of options it uses Out, Log and Pull. The caller must Close it.
-func OpenCrew(ctx context.Context, brief *Brief, trust Trust, options Options) (_ *Crew, err error) {
-	jobs, err := brief.jobs()
+func (o opener) Crew(ctx context.Context, brief *part.Brief, allowed part.Trust) (_ part.Crew, err error) {
+	jobs, err := jobsOf(brief)
 	if err != nil {
 		return nil, err
 	}
-	r := runOf(jobs[0].Job, jobs, options)
-	r.trust, r.tally.now.CostUSD, r.serving = &trust, brief.CostUSD, brief.Serving
+	r := runOf(jobs[0].Job, jobs, o.options)
+	r.trust, r.tally.now.CostUSD, r.serving = (*trust)(&allowed), brief.CostUSD, brief.Serving
 	defer func() {
 		if err != nil {
 			r.close()
@@ -42,10 +41,21 @@ func OpenCrew(ctx context.Context, brief *Brief, trust Trust, options Options) (
 	}
 	r.started.Store(true)
 	r.journal, err = r.writer.OpenJournal(func(string) bool { return false })
-	return &Crew{r}, err
+	return &crew{r}, err
 }
 
-func (v *variant) prepareForCrew(ctx context.Context, f footing, script string) error {
+func jobsOf(brief *part.Brief) (_ []namedJob, err error) {
+	job := NewJob()
+	if job.source, err = strictyaml.Parse("the job", []byte(brief.Job)); err == nil {
+		err = job.apply(nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: it may be from a later volley, so upgrade this one", err)
+	}
+	return job.expand()
+}
+
+func (v *variant) prepareForCrew(ctx context.Context, f part.Footing, script string) error {
 	v.job.Dataset, v.job.Model.Script, v.models.trust = datasets.Config{}, "", v.trust
 	if err := v.trust.admit(v.job); err != nil {
 		return err
@@ -70,16 +80,7 @@ func (v *variant) prepareForCrew(ctx context.Context, f footing, script string) 
 	return v.trust.admit(v.job) // auto may have come to local
 }
 
-// Halt is why no more of a run's episodes should start, on any machine.
-type Halt struct {
-	Cause error
-	// BadJob means a wrong key or model, as against a limit that was met or a server that has gone.
-	BadJob bool
-}
-
-// Run attempts an episode until it has a score or no attempt is left. It tells hear each line that the episode
-// adds to the journal, and keep each record. If ctx ends or the run halts, the episode stays unfinished.
-func (c *Crew) Run(ctx context.Context, o Order, hear func(json.RawMessage), keep func(*trajectory.Record) error) (*Halt, error) {
+func (c *crew) Run(ctx context.Context, o part.Order, hear func(json.RawMessage), keep func(*trajectory.Record) error) (*part.Halt, error) {
 	v := c.variant(o.Variant)
 	if v == nil || o.Task == nil {
 		return nil, errors.New("the order is not one of this job's")
@@ -90,41 +91,36 @@ func (c *Crew) Run(ctx context.Context, o Order, hear func(json.RawMessage), kee
 		return nil, err
 	}
 	c.journal.Mirror(o.ID, hear)
-	e := episode{id: o.ID, task: o.Task, sample: o.Sample, rollout: &Rollout{Group: o.Group, Sampling: o.Sampling, PolicyVersion: o.PolicyVersion}}
-	for n := 1; v.going(ctx); n++ {
-		record, failure := v.attempt(ctx, e, o.Attempts+n)
+	e := episode{id: o.ID, task: o.Task, sample: o.Sample, rollout: &rolloutRequest{Group: o.Group, Sampling: o.Sampling, PolicyVersion: o.PolicyVersion}}
+	if !v.going(ctx) {
+		return haltOf("", v.halted()), nil
+	}
+	for record, failure := range v.attempts(ctx, e, o.Attempts) {
 		if failure != nil && (ctx.Err() != nil || errors.Is(failure, errHalted)) {
 			break
 		}
-		if err := cmp.Or(keep(record), c.writer.ClearArtifacts(o.ID)); err != nil || failure == nil {
+		switch err := cmp.Or(keep(record), c.writer.ClearArtifacts(o.ID)); {
+		case err != nil || failure == nil:
 			return nil, err
-		}
-		switch {
 		case errors.Is(failure, model.ErrJournal):
 			return nil, failure
 		case model.ClassOf(failure).Fatal():
 			return haltOf(v.name, failure), nil
-		case n >= v.job.Attempts:
-			return nil, nil
-		}
-		select {
-		case <-time.After(time.Duration(n) * attemptPause):
-		case <-ctx.Done():
 		}
 	}
 	return haltOf("", v.halted()), nil
 }
 
-func haltOf(variant string, cause error) *Halt {
+func haltOf(variant string, cause error) *part.Halt {
 	if cause == nil {
 		return nil
 	}
 	class := model.ClassOf(cause)
-	return &Halt{inVariant(variant, cause), class == model.Auth || class == model.UnknownModel || class == model.NoTokens}
+	return &part.Halt{Cause: inVariant(variant, cause), BadJob: class == model.Auth || class == model.UnknownModel || class == model.NoTokens}
 }
 
 // occupy waits for an earlier try of the same episode, which this machine may still be ending.
-func (c *Crew) occupy(id string) (leave func()) {
+func (c *crew) occupy(id string) (leave func()) {
 	own := make(chan struct{})
 	for {
 		other, taken := c.occupied.LoadOrStore(id, own)
@@ -135,10 +131,8 @@ func (c *Crew) occupy(id string) (leave func()) {
 	}
 }
 
-// OpenArtifact opens a file of a record that is being given to keep.
-func (c *Crew) OpenArtifact(artifact trajectory.Artifact) (*os.File, error) {
+func (c *crew) OpenArtifact(artifact trajectory.Artifact) (*os.File, error) {
 	return c.writer.OpenArtifact(artifact)
 }
 
-// Close removes what the crew has left in its engine. No Run may be under way.
-func (c *Crew) Close() { c.close() }
+func (c *crew) Close() { c.close() }

@@ -10,14 +10,19 @@ import (
 	"regexp"
 
 	"github.com/volley/volley/internal/atomicfile"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
-// Intake brings what was done elsewhere into a run folder. Whatever it is given twice, it keeps once.
-type Intake struct{ *run }
+// intake is a [part.Intake].
+type intake struct{ *run }
 
-// OpenIntake takes the folder in options.Out. If that has no job yet, it gets the brief's. The caller must Close it.
-func OpenIntake(brief *Brief, options Options) (_ *Intake, err error) {
+func (o opener) Intake(brief *part.Brief) (part.Intake[Summary], error) {
+	return openIntake(brief, o.options)
+}
+
+// openIntake needs no brief for a folder that has its job.
+func openIntake(brief *part.Brief, options Options) (_ *intake, err error) {
 	r := &run{options: options, dir: options.Out}
 	if r.writer, err = trajectory.Create(r.dir); err != nil {
 		return nil, err
@@ -40,11 +45,10 @@ func OpenIntake(brief *Brief, options Options) (_ *Intake, err error) {
 	r.whole, r.tally.now.Planned, r.tally.report = before.variants[0].Job, before.plan.Planned, options.Progress
 	r.tally.change(func(*Progress) {})
 	r.journal, err = r.writer.OpenJournal(r.past.isFinished)
-	return &Intake{r}, err
+	return &intake{r}, err
 }
 
-// Take adds a record, unless its episode has finished or that attempt is known. open gives the content of each of its artifacts.
-func (in *Intake) Take(record *trajectory.Record, open func(trajectory.Artifact) (io.ReadCloser, error)) error {
+func (in *intake) Take(record *trajectory.Record, open func(trajectory.Artifact) (io.ReadCloser, error)) error {
 	id := digestOf(record.ID)
 	if in.past.finished[id] || record.Error != nil && record.Attempt <= in.past.attempts[id] {
 		return nil
@@ -100,16 +104,13 @@ func (r *run) copyArtifacts(record *trajectory.Record, open func(trajectory.Arti
 	return nil
 }
 
-// TakeReplies adds the journal of an episode, unless that has finished.
-func (in *Intake) TakeReplies(episode string, lines []json.RawMessage) error {
+func (in *intake) TakeReplies(episode string, lines []json.RawMessage) error {
 	if in.past.isFinished(episode) {
 		return nil
 	}
 	return in.journal.Restore(episode, lines)
 }
 
-// Conclude makes what was taken durable, and writes Parquet and the summary.
-func (in *Intake) Conclude() (*Summary, error) { return in.conclude() }
+func (in *intake) Conclude() (*Summary, error) { return in.conclude() }
 
-// Close gives the folder up.
-func (in *Intake) Close() { in.close() }
+func (in *intake) Close() { in.close() }

@@ -132,14 +132,17 @@ func (j *Job) anchored() *Job {
 	return j
 }
 
-// paths returns, by key, the job's paths on this machine.
+// paths returns, by key, all the job's paths on this machine. A program of the host's has one: the folder that it runs in.
 func (j *Job) paths() map[string]*string {
-	paths := map[string]*string{"dataset.path": &j.Dataset.Path, "model.script": &j.Model.Script, "scored_from": &j.ScoredFrom, "replay_of": &j.ReplayOf}
+	paths := map[string]*string{"model.script": &j.Model.Script, "scored_from": &j.ScoredFrom, "replay_of": &j.ReplayOf}
 	paths["agent.skills.dir"], paths["agent.memory.dir"] = &j.Agent.Skills.Dir, &j.Agent.Memory.Dir
 	for i := range j.Agent.SessionSearch.Runs {
 		paths[fmt.Sprint("agent.session_search.runs.", i)] = &j.Agent.SessionSearch.Runs[i]
 	}
-	maps.DeleteFunc(paths, func(_ string, path *string) bool { return !datasets.IsFile(*path) })
+	maps.DeleteFunc(paths, func(_ string, path *string) bool { return *path == "" })
+	if datasets.IsFile(j.Dataset.Path) {
+		paths["dataset.path"] = &j.Dataset.Path
+	}
 	for i := range j.Scorers {
 		if j.Scorers[i].Kind == scoring.Program {
 			paths[fmt.Sprintf("scorers.%d.dir", i)] = &j.Scorers[i].Dir

@@ -34,7 +34,7 @@ func Merge(ctx context.Context, shards []string, options Options) (dir string, _
 		if err != nil {
 			return nil, err
 		}
-		in, err := OpenIntake(nil, Options{Out: staged, Progress: options.Progress})
+		in, err := openIntake(nil, Options{Out: staged, Progress: options.Progress})
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func Merge(ctx context.Context, shards []string, options Options) (dir string, _
 	return dir, summary, summary.Complete()
 }
 
-func (in *Intake) takeRun(ctx context.Context, dir string) error {
+func (in *intake) takeRun(ctx context.Context, dir string) error {
 	folder, err := trajectory.Open(dir)
 	if err != nil {
 		return err

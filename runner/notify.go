@@ -15,6 +15,7 @@ import (
 
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 // webhook returns the job's notify with its variables filled in. An error never shows it, since such a URL is a secret.
@@ -26,17 +27,16 @@ func (j *Job) webhook() (string, error) {
 	return address, nil
 }
 
-// Notify posts a summary to the webhook of the intake's job, with why the run stopped if it did so early.
-func (in *Intake) Notify(ctx context.Context, trust Trust, s *Summary, stopped error) error {
-	return in.whole.notify(ctx, &trust, s, stopped)
+func (in *intake) Notify(ctx context.Context, allowed part.Trust, s *Summary, stopped error) error {
+	return in.whole.notify(ctx, (*trust)(&allowed), s, stopped)
 }
 
-func (j *Job) notify(ctx context.Context, trust *Trust, s *Summary, stopped error) error {
+func (j *Job) notify(ctx context.Context, t *trust, s *Summary, stopped error) error {
 	address, err := j.webhook()
 	if address == "" {
 		return err
 	}
-	if strings.Contains(j.Notify, "$") && !trust.allows(address) {
+	if strings.Contains(j.Notify, "$") && !t.allows(address) {
 		return errors.New("notify would send a variable of this worker's elsewhere: start workers with --allow-endpoint for the webhook")
 	}
 	words := text.Head(headline(s, stopped), 1900) // Discord takes 2000 characters

@@ -3,47 +3,33 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
-// Remote runs a Service's episodes on other machines. Run must be safe for concurrent use.
-type Remote interface {
-	Begin(ctx context.Context, brief *Brief) error
-	// Run returns what the episode has left, even with an error.
-	Run(ctx context.Context, order Order) (Returned, error)
-}
-
-// Returned is what another machine made of an Order.
-type Returned struct {
-	Records []*trajectory.Record // one for each attempt
-	Replies []json.RawMessage    // its journal, unless it has finished
-	Open    func(*trajectory.Record, trajectory.Artifact) (io.ReadCloser, error)
-}
-
-func (s *Service) beginAway(ctx context.Context) error {
+func (s *service) beginAway(ctx context.Context) error {
 	brief, err := s.v.brief()
 	if err != nil {
 		return err
 	}
-	return s.v.options.Remote.Begin(ctx, brief)
+	return s.remote.Begin(ctx, brief)
 }
 
-// rollAway is Roll by a Remote. A pause cannot reach into such an episode, so it waits for all of it.
-func (s *Service) rollAway(ctx context.Context, e episode, attempts int) (*trajectory.Record, error) {
+// rollAway is Roll on another machine. A pause cannot reach into such an episode, so it waits for all of it.
+func (s *service) rollAway(ctx context.Context, e episode, attempts int) (*trajectory.Record, error) {
 	v := s.v
-	order := Order{ID: e.id, Variant: v.name, Task: e.task, Sample: e.sample, Attempts: attempts, Group: e.rollout.Group, Sampling: e.rollout.Sampling}
-	var back Returned
+	order := part.Order{ID: e.id, Variant: v.name, Task: e.task, Sample: e.sample, Attempts: attempts, Group: e.rollout.Group, Sampling: e.rollout.Sampling}
+	var back part.Returned
 	failure := s.valve.pass(ctx, func(version *int64) (err error) {
 		if !v.maySpend() {
 			return v.halted()
 		}
 		order.PolicyVersion = later(version, e.rollout.PolicyVersion)
 		if order.Replies, err = v.journal.Lines(e.id); err == nil {
-			back, err = v.options.Remote.Run(ctx, order)
+			back, err = s.remote.Run(ctx, order)
 		}
 		return err
 	})

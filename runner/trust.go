@@ -12,28 +12,13 @@ import (
 
 	"github.com/volley/volley/internal/agent/mcp"
 	"github.com/volley/volley/internal/agent/web"
+	"github.com/volley/volley/runner/internal/part"
 )
 
-// Trust is what a machine lets a job do that came from another.
-type Trust struct {
-	// Endpoints may be sent this machine's keys: each URL, and all below it. A provider's own key may always go to that provider.
-	Endpoints []string
-	// Host lets a job run programs on this machine, and read its files and variables.
-	Host bool
-}
+// trust is nil for this machine's own job, which may do anything.
+type trust part.Trust
 
-// Check returns an error for an endpoint that is no URL.
-func (t Trust) Check() error {
-	for _, endpoint := range t.Endpoints {
-		if !strings.HasPrefix(origin(endpoint), "http") {
-			return fmt.Errorf("--allow-endpoint %s is not a URL such as http://gpu-1:8000/v1", endpoint)
-		}
-	}
-	return nil
-}
-
-// allows takes a nil Trust for this machine's own job.
-func (t *Trust) allows(address string) bool {
+func (t *trust) allows(address string) bool {
 	pathOf := func(address string) string {
 		parsed, _ := url.Parse(address) // it has an origin
 		return strings.TrimSuffix(path.Clean("/"+parsed.Path), "/") + "/"
@@ -44,7 +29,7 @@ func (t *Trust) allows(address string) bool {
 }
 
 // strip takes from a resolved model the keys that may not go to its endpoint, and reports whether there were any.
-func (t *Trust) strip(m *ModelConfig) (stripped bool) {
+func (t *trust) strip(m *ModelConfig) (stripped bool) {
 	if t.allows(m.BaseURL) {
 		return false
 	}
@@ -59,7 +44,7 @@ func (t *Trust) strip(m *ModelConfig) (stripped bool) {
 }
 
 // admit refuses a job that would use this machine beyond its sandboxes, or send its variables where they may not go.
-func (t *Trust) admit(job *Job) error {
+func (t *trust) admit(job *Job) error {
 	refuse := func(what string) error {
 		return fmt.Errorf("the job would use this worker's own machine, by %s: start workers with --allow-host if you trust whoever submits", what)
 	}
@@ -72,12 +57,10 @@ func (t *Trust) admit(job *Job) error {
 		return refuse("sandbox.kind " + s.Kind)
 	case len(s.PassEnv) > 0:
 		return refuse("sandbox.pass_env")
-	case job.Agent.Skills.Dir+job.Agent.Memory.Dir != "" || len(job.Agent.SessionSearch.Runs) > 0:
-		return refuse("a folder of skills, notes or earlier runs")
 	case len(job.Agent.Web.Allow) > 0:
 		return refuse("agent.web.allow")
-	case slices.ContainsFunc(job.Agent.MCP, func(s mcp.Server) bool { return s.Host || len(s.PassEnv) > 0 }):
-		return refuse("an MCP server with host or pass_env")
+	case slices.ContainsFunc(job.Agent.MCP, func(s mcp.Server) bool { return len(s.PassEnv) > 0 }):
+		return refuse("an MCP server's pass_env")
 	default:
 		if delete(paths, "model.script"); len(paths) > 0 {
 			return refuse(strings.TrimSuffix(slices.Sorted(maps.Keys(paths))[0], ".dir"))

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/internal/ui"
 	"github.com/volley/volley/runner"
 	"github.com/volley/volley/runner/cluster"
@@ -97,89 +93,4 @@ func (s *submitFlags) submit(cmd *cobra.Command, console *ui.Console, job *runne
 		return reported{err}
 	}
 	return sayHowItWent(cmd, console, summary, err, options, file)
-}
-
-func newWorker(console *ui.Console) *cobra.Command {
-	var config cluster.Config
-	options := cluster.WorkerOptions{Log: console.Log}
-	cmd := &cobra.Command{
-		Use:   "worker",
-		Short: "Run episodes for jobs that are submitted to Temporal",
-		Long: `Take episodes from Temporal, and run them with this machine's sandboxes and keys.
-SIGTERM or Ctrl-C drains it: it finishes the episodes that it has begun, and gives the rest back.`,
-		Example: "  volley worker --temporal localhost:7233 --store file:///shared/volley --allow-endpoint http://gpu-1:8000/v1",
-		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := connect(cmd, config)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			return c.Work(cmd.Context(), options)
-		},
-	}
-	addTemporalFlags(cmd, &config)
-	addStoreFlag(cmd, &config)
-	f := cmd.Flags()
-	f.IntVar(&options.Concurrency, "concurrency", 16, "run `N` episodes at once")
-	f.StringArrayVar(&options.Trust.Endpoints, "allow-endpoint", nil, "a `URL` that may be sent this worker's keys, with all below it; may be repeated")
-	f.BoolVar(&options.Trust.Host, "allow-host", false, "let jobs run programs on this machine, and read its files and variables")
-	f.DurationVar(&options.Drain, "drain", 10*time.Minute, "how long a drain may take, before its episodes move to other workers")
-	return cmd
-}
-
-func newCancel(console *ui.Console) *cobra.Command {
-	var config cluster.Config
-	cmd := &cobra.Command{
-		Use:     "cancel RUN",
-		Short:   "Stop a run on Temporal, or remove a schedule",
-		Long:    "Stop a run that was submitted to Temporal, by its folder or its id. What it has done is kept. A schedule's id removes that schedule.",
-		Example: "  volley cancel runs/humaneval --temporal localhost:7233",
-		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := connect(cmd, config)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			if err = c.Cancel(cmd.Context(), args[0]); err == nil {
-				console.Log("cancelled " + args[0])
-			}
-			return err
-		},
-	}
-	addTemporalFlags(cmd, &config)
-	return cmd
-}
-
-func newCollect(console *ui.Console) *cobra.Command {
-	var config cluster.Config
-	options := runOptions(console)
-	cmd := &cobra.Command{
-		Use:     "collect [ID]",
-		Short:   "Make a run folder of a run in the workers' store",
-		Long:    "Make a run folder of a run in the store, such as a schedule's firing. With no ID, list those that it has.",
-		Example: "  volley collect --store s3://evals/volley",
-		Args:    arguments(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := connect(cmd, config)
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			if len(args) == 0 {
-				ids, err := c.Runs(cmd.Context())
-				for _, id := range ids {
-					fmt.Fprintln(cmd.OutOrStdout(), text.Printable(id))
-				}
-				return err
-			}
-			options.Out = cmp.Or(options.Out, "runs/"+strings.NewReplacer(":", "-", "/", "-").Replace(args[0]))
-			summary, err := c.Collect(cmd.Context(), args[0], options)
-			return sayHowItWent(cmd, console, summary, err, options, "")
-		},
-	}
-	addStoreFlag(cmd, &config)
-	cmd.Flags().StringVar(&options.Out, "out", "", "the run `FOLDER` (default runs/ID)")
-	return cmd
 }

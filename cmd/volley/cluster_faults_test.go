@@ -12,6 +12,7 @@ import (
 
 // Each fault comes when four of ten episodes are half way on one worker.
 func TestClusterFaults(t *testing.T) {
+	t.Parallel()
 	type scene struct {
 		*site
 		model             *till

@@ -22,6 +22,9 @@ import (
 	"github.com/volley/volley/internal/testenv"
 )
 
+// atFullSize reports whether the tests of scale are to take the minutes that their real sizes need.
+func atFullSize() bool { return os.Getenv("VOLLEY_TEST_FULL") != "" }
+
 // site is a user with a queue and a store of their own.
 type site struct {
 	*user

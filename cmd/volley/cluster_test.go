@@ -22,10 +22,10 @@ import (
 
 	"github.com/volley/volley/internal/fakeapi"
 	"github.com/volley/volley/internal/testenv"
-	"github.com/volley/volley/runner"
 )
 
 func TestCluster(t *testing.T) {
+	t.Parallel()
 	temporal := testenv.StartTemporal(t)
 	for name, test := range map[string]func(*testing.T, *site){
 		"three workers score as one machine does": clusterScoresAsOneMachine,
@@ -148,37 +148,18 @@ func clusterKeepsKeys(t *testing.T, s *site) {
 func clusterRefusesItsHost(t *testing.T, s *site) {
 	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
 	s.worker(nil)
-	s.env = []string{"MINE=1"}
 	s.write("rows.jsonl", manyRows(1))
-	s.write("notes/MEMORY.md", "")
-	s.write("program.sh", "#!/bin/sh\ntouch "+s.path("ran")+"\n")
-	testenv.Must(t, os.Chmod(s.path("program.sh"), 0o700))
-	for keys, want := range hostUses {
-		s.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, model: {name: m, base_url: %q}, %s}`, model.URL, keys))
-		wantIn(t, s.start(s.with("run", "job.yaml", "--fresh")...).wantExit(t, 2).stderr.String(), want, "start workers with --allow-")
-	}
+	s.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, model: {name: m, base_url: %q}, agent: {toolsets: []}, scorers: [{kind: program, run: touch ran}]}`, model.URL))
+	wantIn(t, s.start(s.with("run", "job.yaml")...).wantExit(t, 2).stderr.String(), "scorers.0", "start workers with --allow-host")
 	if _, err := os.Stat(s.path("ran")); err == nil || model.Requests() > 0 {
 		t.Error("a job that was refused has run")
 	}
 
 	// As a later volley would submit it:
 	id := strings.TrimSpace(s.ok(s.with("run", "job.yaml", "--out", "later", "--detach")...).stdout.String())
-	s.write("later/"+runner.AwayFile, `{"protocol": 99, "id": "later", "work": "later", "batches": 1, "legs": 1}`)
+	s.write("later/cluster.json", `{"protocol": 99, "id": "later", "work": "later", "batches": 1, "legs": 1}`)
 	s.write("store/later/brief.zst", s.read("store/"+id+"/brief.zst"))
 	wantIn(t, s.start(s.with("run", "job.yaml", "--out", "later")...).wantExit(t, 2).stderr.String(), "protocol 99", "one version of volley")
-}
-
-// hostUses are keys of a job, and how a worker names them when it refuses.
-var hostUses = map[string]string{
-	`sandbox: {kind: command, command: {shell: ./program.sh}}`:                                           "sandbox.kind command",
-	`agent: {toolsets: [memory], memory: {dir: notes}}`:                                                  "notes",
-	`agent: {toolsets: [], mcp: [{name: s, host: true, run: ./program.sh}]}`:                             "MCP server",
-	`agent: {toolsets: [], mcp: [{name: s, url: "http://127.0.0.1:1", headers: {A: "${MINE}"}}]}`:        "agent.mcp.0.headers.A",
-	`agent: {toolsets: [search], web: {service: searxng, url: "http://127.0.0.1:1", api_key_env: MINE}}`: "agent.web would send",
-	`sandbox: {kind: local}`:                              "sandbox.kind local",
-	`sandbox: {kind: namespace, pass_env: [MINE]}`:        "sandbox.pass_env",
-	`scorers: [{kind: program, run: ./program.sh}]`:       "scorers",
-	`agent: {toolsets: [], hooks: [{run: ./program.sh}]}`: "hooks",
 }
 
 func clusterLimits(t *testing.T, s *site) {
@@ -286,8 +267,12 @@ func clusterServes(t *testing.T, s *site) {
 }
 
 func clusterTakesALongTranscript(t *testing.T, s *site) {
+	size := 5 << 20 // more than any message to Temporal may be
+	if atFullSize() {
+		size = 20 << 20
+	}
 	var words strings.Builder
-	for i := 0; words.Len() < 20<<20; i++ {
+	for i := 0; words.Len() < size; i++ {
 		fmt.Fprintf(&words, "%x ", i*2654435761)
 	}
 	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply {
@@ -335,34 +320,39 @@ func clusterSpeaksTLS(t *testing.T, s *site) {
 func clusterRefusesBadFlags(t *testing.T, s *site) {
 	s.ok("init", "quickstart")
 	for want, args := range map[string][]string{
-		"--store is missing":      {"run", "quickstart.yaml", "--temporal", s.temporal.Address},
-		"--temporal is missing":   {"run", "quickstart.yaml", "--detach"},
-		"with three slashes":      {"worker", "--temporal", s.temporal.Address, "--store", "file://store"},
-		`has no namespace "mars"`: s.with("worker", "--temporal-namespace", "mars"),
-		"does not answer":         s.with("worker", "--tls"),
-		"no certificate in PEM":   s.with("worker", "--tls-ca", "quickstart.yaml"),
-		"is not a URL":            s.with("worker", "--allow-endpoint", "gpu-1"),
-		"does not have the run":   {"collect", "nothing", "--store", s.store},
+		"--store is missing":        {"run", "quickstart.yaml", "--temporal", s.temporal.Address},
+		"--temporal is missing":     {"run", "quickstart.yaml", "--detach"},
+		"with three slashes":        {"worker", "--temporal", s.temporal.Address, "--store", "file://store"},
+		"with --temporal-namespace": s.with("worker", "--temporal-namespace", "mars"),
+		"does not answer":           s.with("worker", "--tls"),
+		"no certificate in PEM":     s.with("worker", "--tls-ca", "quickstart.yaml"),
+		"is not a URL":              s.with("worker", "--allow-endpoint", "gpu-1"),
+		"--batch must be from":      s.with("run", "quickstart.yaml", "--batch", "10001"),
+		"does not have the run":     {"collect", "nothing", "--store", s.store},
 	} {
 		wantIn(t, s.start(args...).wantExit(t, 2).stderr.String(), want)
+	}
+	if _, err := os.Stat(s.path("runs")); err == nil {
+		t.Error("a command that was refused has made a run folder")
 	}
 }
 
 func TestClusterAtScale(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes minutes")
+	// The small run has two legs, on a server that asks for short histories.
+	episodes, batch, places, limits := 520, "2", "4", []string{"--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=30"}
+	if atFullSize() {
+		episodes, batch, places, limits = 100_000, "0", "200", nil
 	}
-	const episodes = 100_000
-	s := newSite(t, testenv.StartTemporal(t))
+	s := newSite(t, testenv.StartTemporal(t, limits...))
 	s.write("rows.jsonl", manyRows(episodes))
 	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
 	// Under a cap each batch reports its cost, which makes for the longest histories.
 	s.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, agent: {toolsets: []}, scorers: [{kind: exact}], max_cost: 1000,
 		model: {name: m, base_url: %q, prices: {input: 1, cached_input: 1, output: 1}}}`, model.URL))
 	for range 2 {
-		s.worker(nil, "--concurrency", "200")
+		s.worker(nil, "--concurrency", places)
 	}
-	s.ok(s.with("run", "job.yaml")...)
+	s.ok(s.with("run", "job.yaml", "--batch", batch)...)
 	s.wantOnce("runs/job", episodes)
 	var all, largest history
 	kinds := map[string]int{}

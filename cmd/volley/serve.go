@@ -18,9 +18,8 @@ import (
 
 func newServe(console *ui.Console) *cobra.Command {
 	var address, variable string
-	var warm int
 	var workers cluster.Config
-	run, options := runner.Options{Log: console.Log, Pull: console.PullProgress}, rollouts.Options{}
+	options := rollouts.Options{Options: runner.Options{Log: console.Log, Pull: console.PullProgress}}
 	cmd := &cobra.Command{
 		Use:   "serve [JOB]",
 		Short: "Serve a job's rollouts to a trainer",
@@ -41,7 +40,7 @@ All of them also go to a run folder. /openapi.yaml describes the routes.`,
 			}
 			defer listener.Close()
 			if job.Name += "-serve"; !cmd.Flag("warm").Changed {
-				warm = min(job.Concurrency, 32)
+				options.Warm = min(job.Concurrency, 32)
 			}
 			if workers.Address+workers.Store != "" {
 				c, err := connect(cmd, workers)
@@ -49,41 +48,35 @@ All of them also go to a run folder. /openapi.yaml describes the routes.`,
 					return err
 				}
 				defer c.Close()
-				run.Remote = c.Remote(job.Name)
+				options.Workers = c.Workers(job.Name)
 			}
-			service, err := runner.OpenService(cmd.Context(), job, run, warm)
-			if console.Close(); err != nil {
-				return err
+			options.Token, options.Ready = guard.Token, func(tasks int) {
+				console.Close()
+				console.Log(fmt.Sprintf("serving %s at http://%s, into %s", text.Count(tasks, "task"), listener.Addr(), options.Dir(job)))
 			}
-			if service.HasModel() && !service.Job().Model.Tokens {
-				console.Log("warning: groups will have no rows, as model.tokens is not true")
-			}
-			console.Log(fmt.Sprintf("serving %s at http://%s, into %s", text.Count(service.Tasks(), "task"), listener.Addr(), service.Dir()))
-			options.Token = guard.Token
-			err = rollouts.Serve(cmd.Context(), service, listener, options)
-			summary, closeErr := service.Close()
+			summary, err := rollouts.Serve(cmd.Context(), job, listener, options)
 			if summary != nil && summary.Planned > 0 {
 				ui.Summary(cmd.OutOrStdout(), summary)
 			}
-			if closeErr == nil && errors.Is(err, context.Canceled) {
+			if errors.Is(err, context.Canceled) {
 				return reported{err}
 			}
-			return cmp.Or(closeErr, err)
+			return err
 		},
 	}
 	f := cmd.Flags()
 	f.StringVar(&address, "listen", "127.0.0.1:8400", "the `ADDRESS`; any but loopback needs a token")
 	f.StringVar(&variable, "token-env", "VOLLEY_TOKEN", "the `VARIABLE` with the token that requests must bear")
 	f.IntVar(&options.Queue, "queue", 0, "let `N` episodes wait, and then answer 429 (default 4 times the concurrency)")
-	f.IntVar(&warm, "warm", 0, "keep `N` sandboxes started ahead (default: the concurrency, up to 32)")
+	f.IntVar(&options.Warm, "warm", 0, "keep `N` sandboxes started ahead (default: the concurrency, up to 32)")
 	f.IntVar(&options.Continuous, "continuous", 0, "keep `N` groups ready or under way, for /v1/batch")
 	f.Int64Var(&options.MaxStaleness, "max-staleness", 1, "drop those that are more than `N` policy versions old")
-	f.BoolVar(&options.Rows.Normalise, "normalise", false, "divide advantages by their group's deviation")
-	f.BoolVar(&options.Rows.DropEqual, "drop-equal", false, "give no rows for a group whose rewards are all equal")
+	f.BoolVar(&options.Normalise, "normalise", false, "divide advantages by their group's deviation")
+	f.BoolVar(&options.DropEqual, "drop-equal", false, "give no rows for a group whose rewards are all equal")
 	f.BoolVar(&options.AllowLocal, "allow-local", false, "take inline tasks and /ws even though the sandboxes have no isolation")
-	f.StringVar(&run.Out, "out", "", "the run `FOLDER` (default runs/NAME-serve)")
-	f.BoolVar(&run.Fresh, "fresh", false, "move an earlier run aside")
-	f.StringVar(&run.Variant, "variant", "", "the `NAME` of the variant to serve, if the job has several")
+	f.StringVar(&options.Out, "out", "", "the run `FOLDER` (default runs/NAME-serve)")
+	f.BoolVar(&options.Fresh, "fresh", false, "move an earlier run aside")
+	f.StringVar(&options.Variant, "variant", "", "the `NAME` of the variant to serve, if the job has several")
 	addJobFlags(cmd)
 	addTemporalFlags(cmd, &workers)
 	addStoreFlag(cmd, &workers)

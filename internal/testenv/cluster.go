@@ -25,14 +25,15 @@ type Temporal struct {
 	Address string
 	t       testing.TB
 	dir     string
+	flags   []string
 	process *exec.Cmd
 	log     bytes.Buffer
 }
 
 // StartTemporal returns a server that answers, and ends with the test.
-func StartTemporal(t testing.TB) *Temporal {
+func StartTemporal(t testing.TB, flags ...string) *Temporal {
 	t.Helper()
-	s := &Temporal{Address: "127.0.0.1:" + FreePort(t), t: t, dir: t.TempDir()}
+	s := &Temporal{Address: "127.0.0.1:" + FreePort(t), t: t, dir: t.TempDir(), flags: flags}
 	s.Start()
 	t.Cleanup(func() {
 		if s.Kill(); t.Failed() {
@@ -47,7 +48,7 @@ func (s *Temporal) Start() {
 	s.t.Helper()
 	_, port, _ := net.SplitHostPort(s.Address)
 	s.process = s.Command("server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", port, "--db-filename", filepath.Join(s.dir, "db"), "--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=normal")
-	s.process.Stderr = &s.log
+	s.process.Args, s.process.Stderr = append(s.process.Args, s.flags...), &s.log
 	Must(s.t, s.process.Start())
 	Eventually(s.t, "Temporal answers", func() bool {
 		conn, err := net.Dial("tcp", s.Address)

@@ -20,6 +20,7 @@ import (
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -30,7 +31,7 @@ func (l *labourer) runBatch(ctx context.Context, s submission, n int) (tally, er
 	l.batches.Add(1)
 	defer l.batches.Done()
 	defer heartbeat(ctx)()
-	t, err := l.tryBatch(ctx, s, n, l.intake.ownTurn())
+	t, err := l.tryBatch(ctx, s, n, l.slots.ownTurn())
 	if err == nil || errors.Is(err, context.Canceled) {
 		return t, err
 	}
@@ -66,11 +67,11 @@ func heartbeat(ctx context.Context) (stop func()) {
 type batch struct {
 	*labourer
 	submission
-	crew   *runner.Crew
+	crew   part.Crew
 	ledger *ledger
 
 	once sync.Once
-	halt *runner.Halt
+	halt *part.Halt
 }
 
 func (l *labourer) tryBatch(ctx context.Context, s submission, n int, passTurn func()) (t tally, err error) {
@@ -84,7 +85,7 @@ func (l *labourer) tryBatch(ctx context.Context, s submission, n int, passTurn f
 	if err != nil {
 		return t, err
 	}
-	orders, err := read[runner.Order](ctx, l.store, ordersKey(s.ID, n))
+	orders, err := read[part.Order](ctx, l.store, ordersKey(s.ID, n))
 	if err == nil {
 		b.ledger, err = openLedger(ctx, l.store, workFolder(s, n))
 	}
@@ -102,7 +103,7 @@ func (l *labourer) tryBatch(ctx context.Context, s submission, n int, passTurn f
 	return b.count(orders), cmp.Or(b.ledger.close(closing), ctx.Err(), err)
 }
 
-func (b *batch) runAll(ctx context.Context, orders []runner.Order, passTurn func()) (err error) {
+func (b *batch) runAll(ctx context.Context, orders []part.Order, passTurn func()) (err error) {
 	episodes, ctx := errgroup.WithContext(ctx)
 	starting, stop := context.WithCancel(ctx)
 	defer stop()
@@ -117,12 +118,12 @@ func (b *batch) runAll(ctx context.Context, orders []runner.Order, passTurn func
 		if b.ledger.account(order.ID).finished != nil {
 			continue
 		}
-		if b.intake.places.Acquire(starting, 1) != nil {
+		if b.slots.places.Acquire(starting, 1) != nil {
 			err = errDraining
 			break
 		}
 		episodes.Go(func() error {
-			defer b.intake.places.Release(1)
+			defer b.slots.places.Release(1)
 			return b.runOne(ctx, order)
 		})
 	}
@@ -130,7 +131,7 @@ func (b *batch) runAll(ctx context.Context, orders []runner.Order, passTurn func
 	return cmp.Or(episodes.Wait(), err)
 }
 
-func (b *batch) runOne(ctx context.Context, order runner.Order) error {
+func (b *batch) runOne(ctx context.Context, order part.Order) error {
 	if order.Task == nil {
 		return errUntrusted
 	}
@@ -175,7 +176,7 @@ func (b *batch) sendArtifacts(ctx context.Context, record *trajectory.Record) er
 }
 
 // count leaves out what was paid before the submission.
-func (b *batch) count(orders []runner.Order) (t tally) {
+func (b *batch) count(orders []part.Order) (t tally) {
 	for _, order := range orders {
 		a := b.ledger.account(order.ID)
 		if t.CostUSD += a.cost(); a.finished != nil {
@@ -197,7 +198,7 @@ func (b *batch) count(orders []runner.Order) (t tally) {
 
 // notify is the activity that ends a run whose job has a webhook.
 func (l *labourer) notify(ctx context.Context, s submission, halt string) (err error) {
-	l.intake.ownTurn()()
+	l.slots.ownTurn()()
 	defer func() {
 		if err != nil {
 			l.log("warning: %s was not announced: %v", s.Work, err)
@@ -222,5 +223,5 @@ func (l *labourer) notify(ctx context.Context, s submission, halt string) (err e
 	if halt != "" {
 		stopped = errors.New(halt)
 	}
-	return g.Intake.Notify(ctx, l.Trust, summary, stopped)
+	return g.Intake.Notify(ctx, l.trust(), summary, stopped)
 }

@@ -78,7 +78,7 @@ func (c Config) dial(ctx context.Context) (client.Client, error) {
 	_, err = temporal.WorkflowService().DescribeNamespace(ctx, &workflowservice.DescribeNamespaceRequest{Namespace: options.Namespace})
 	if errors.As(err, new(*serviceerror.NamespaceNotFound)) {
 		temporal.Close()
-		return nil, fmt.Errorf("Temporal has no namespace %q: name another with --namespace, or create it", options.Namespace) //nolint:staticcheck // a name
+		return nil, fmt.Errorf("Temporal has no namespace %q: name another with --temporal-namespace, or create it", options.Namespace) //nolint:staticcheck // a name
 	}
 	return temporal, nil
 }

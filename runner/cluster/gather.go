@@ -7,32 +7,15 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 
-	"gocloud.dev/blob"
-
-	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
-func ordersKey(id string, batch int) string { return fmt.Sprintf("%s/orders/%d.zst", id, batch) }
-
-func (s *store) brief(ctx context.Context, id string) (*runner.Brief, error) {
-	briefs, err := read[runner.Brief](ctx, s, id+"/brief.zst")
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(briefs) != 1 {
-		return nil, fmt.Errorf("the store does not have the run %s (%w): give every worker and submitter the same --store", id, fs.ErrNotExist)
-	} else if err != nil {
-		return nil, err
-	}
-	return &briefs[0], nil
-}
-
 // gatherer brings a submission's work into a run folder.
 type gatherer struct {
-	*runner.Intake
+	part.Intake[runner.Summary]
 	*store
 	submission
 	log  func(string)
@@ -46,7 +29,7 @@ func (c *Cluster) gather(ctx context.Context, s submission, options runner.Optio
 	if err != nil {
 		return nil, err
 	}
-	intake, err := runner.OpenIntake(brief, options)
+	intake, err := runner.Parts(options).Intake(brief)
 	return &gatherer{intake, c.store, s, options.Log, map[string]bool{}, nil}, err
 }
 
@@ -112,56 +95,4 @@ func (g *gatherer) all(ctx context.Context) (*runner.Summary, error) {
 		return nil, err
 	}
 	return g.Conclude()
-}
-
-// Collect makes a run folder of what the store has under an id, such as that of a schedule's firing. Done again, it adds what is new.
-func (c *Cluster) Collect(ctx context.Context, id string, options runner.Options) (*runner.Summary, error) {
-	s := submission{ID: id, Work: id}
-	if at := strings.Index(id, scheduleMark); at >= 0 { // Temporal adds the time to the schedule's own id
-		s.ID = id[:min(len(id), at+len(scheduleMark)+idLength)]
-	}
-	if err := claim(options.Out, id); err != nil {
-		return nil, err
-	}
-	g, err := c.gather(ctx, s, options)
-	if err != nil {
-		return nil, err
-	}
-	defer g.Close()
-	if err := atomicfile.WriteBytes(filepath.Join(options.Out, collectedFile), []byte(id)); err != nil {
-		return nil, err
-	}
-	summary, err := g.all(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return summary, summary.Complete()
-}
-
-// collectedFile names the id that a folder was collected from.
-const collectedFile = ".collected"
-
-// claim keeps the records of two runs out of one folder.
-func claim(dir, id string) error {
-	from, _ := os.ReadFile(filepath.Join(dir, collectedFile))
-	if _, err := trajectory.Open(dir); err == nil && string(from) != id {
-		return fmt.Errorf("%s holds another run: name a new folder with --out", dir)
-	}
-	return nil
-}
-
-// Runs returns the ids in the store that have work, in order.
-func (c *Cluster) Runs(ctx context.Context) (ids []string, err error) {
-	for all := c.store.List(&blob.ListOptions{Delimiter: "/"}); ; {
-		object, err := all.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return ids, nil
-		} else if err != nil {
-			return nil, err
-		}
-		id := strings.TrimSuffix(object.Key, "/")
-		if _, own, scheduled := strings.Cut(id, scheduleMark); object.IsDir && id != "folders" && (!scheduled || len(own) > idLength) {
-			ids = append(ids, id)
-		}
-	}
 }

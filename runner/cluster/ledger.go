@@ -154,8 +154,8 @@ func (l *ledger) close(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, part := range l.parts {
-		_ = l.Delete(ctx, part) // if it stays, it only takes room
+	for _, key := range l.parts {
+		_ = l.Delete(ctx, key) // if it stays, it only takes room
 	}
 	return nil
 }

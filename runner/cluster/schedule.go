@@ -19,12 +19,15 @@ const scheduleMark = ".every."
 // Schedule has Temporal run a job, with its dataset as it is now, at each time that cron names. Each firing is a
 // run of its own, for [Cluster.Collect]. It replaces the schedule of a job with the same name, and returns its id.
 func (c *Cluster) Schedule(ctx context.Context, job *runner.Job, cron string, options Options) (id string, err error) {
+	if err := options.check(); err != nil {
+		return "", err
+	}
 	if options.Out, err = os.MkdirTemp("", "volley-"); err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(options.Out)
 	options.Progress = nil
-	d, err := runner.OpenDispatch(ctx, job, options.Options)
+	d, err := runner.Parts(options.Options).Dispatch(ctx, job)
 	if err != nil {
 		return "", err
 	}

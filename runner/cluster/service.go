@@ -10,12 +10,12 @@ import (
 
 	"go.temporal.io/sdk/client"
 
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
-// Remote returns what lets a service's episodes run on the workers, each as a workflow of its own.
-func (c *Cluster) Remote(name string) runner.Remote {
+// Workers returns what package serve takes to run a service's episodes on the workers, each as a workflow of its own.
+func (c *Cluster) Workers(name string) part.Remote {
 	id := newID(name, "-")
 	return &remote{Cluster: c, shipper: shipper{store: c.store}, submission: submission{Protocol: protocol, ID: id, Work: id}}
 }
@@ -27,11 +27,11 @@ type remote struct {
 	orders     atomic.Int64
 }
 
-func (r *remote) Begin(ctx context.Context, brief *runner.Brief) error {
+func (r *remote) Begin(ctx context.Context, brief *part.Brief) error {
 	return r.store.putOne(ctx, r.submission.ID+"/brief.zst", brief)
 }
 
-func (r *remote) Run(ctx context.Context, order runner.Order) (outcome runner.Returned, err error) {
+func (r *remote) Run(ctx context.Context, order part.Order) (outcome part.Returned, err error) {
 	s, n := r.submission, int(r.orders.Add(1))
 	if order.Task, err = r.shipper.ship(ctx, order.Task); err == nil {
 		err = r.store.putOne(ctx, ordersKey(s.ID, n), order)

@@ -21,6 +21,7 @@ import (
 	"gocloud.dev/gcerrors"
 
 	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 // store holds each submission under its id. No blob is ever changed.
@@ -72,6 +73,18 @@ func openStore(ctx context.Context, address string) (*store, error) {
 	return &store{bucket, page}, nil
 }
 
+func ordersKey(id string, batch int) string { return fmt.Sprintf("%s/orders/%d.zst", id, batch) }
+
+func (s *store) brief(ctx context.Context, id string) (*part.Brief, error) {
+	briefs, err := read[part.Brief](ctx, s, id+"/brief.zst")
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(briefs) != 1 {
+		return nil, fmt.Errorf("the store does not have the run %s (%w): give every worker and submitter the same --store", id, fs.ErrNotExist)
+	} else if err != nil {
+		return nil, err
+	}
+	return &briefs[0], nil
+}
+
 // Neither constructor can fail with these options.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
@@ -92,6 +105,14 @@ func pack(value any) ([]byte, error) {
 
 func (s *store) put(ctx context.Context, key string, frames []byte) error {
 	return s.copyFrom(ctx, key, bytes.NewReader(frames))
+}
+
+func (s *store) putOne(ctx context.Context, key string, value any) error {
+	frame, err := pack(value)
+	if err != nil {
+		return err
+	}
+	return s.put(ctx, key, frame)
 }
 
 func (s *store) copyFrom(ctx context.Context, key string, content io.Reader) error {

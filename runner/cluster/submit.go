@@ -13,19 +13,17 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
-	"time"
 
 	enums "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/volley/volley/internal/atomicfile"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 const idLength = 10
@@ -42,6 +40,9 @@ type Options struct {
 // Submit starts a job on the workers, unless its folder has episodes out already. It returns the workflow's id.
 // From then on the work goes on by itself, and [Cluster.Follow] brings it in.
 func (c *Cluster) Submit(ctx context.Context, job *runner.Job, options Options) (id string, err error) {
+	if err := options.check(); err != nil {
+		return "", err
+	}
 	dir := options.Dir(job)
 	s, err := readMarker(dir)
 	switch {
@@ -55,7 +56,7 @@ func (c *Cluster) Submit(ctx context.Context, job *runner.Job, options Options) 
 	case !errors.Is(err, fs.ErrNotExist):
 		return "", err
 	}
-	d, err := runner.OpenDispatch(ctx, job, options.Options)
+	d, err := runner.Parts(options.Options).Dispatch(ctx, job)
 	if err != nil {
 		return "", err
 	}
@@ -64,11 +65,18 @@ func (c *Cluster) Submit(ctx context.Context, job *runner.Job, options Options) 
 		return "", err
 	}
 	// The folder knows of it first, so that no workflow can be left that nobody follows.
-	if err := atomicfile.WriteBytes(filepath.Join(dir, runner.AwayFile), []byte(jsontext.String(s)+"\n")); err != nil {
+	if err := atomicfile.WriteBytes(filepath.Join(dir, part.AwayFile), []byte(jsontext.String(s)+"\n")); err != nil {
 		return "", err
 	}
 	options.log("submitted %s as %s", text.Count(d.Left(), "episode"), s.ID)
 	return s.ID, c.start(ctx, s)
+}
+
+func (o Options) check() error {
+	if o.Batch < 0 || o.Batch > 10_000 || o.InFlight < 0 || o.InFlight > 100_000 {
+		return errors.New("--batch must be from 1 to 10000, and --in-flight from 1 to 100000")
+	}
+	return nil
 }
 
 func (o Options) log(format string, args ...any) {
@@ -86,7 +94,7 @@ func newID(name, mark string) string {
 }
 
 func readMarker(dir string) (s submission, err error) {
-	path := filepath.Join(dir, runner.AwayFile)
+	path := filepath.Join(dir, part.AwayFile)
 	data, err := os.ReadFile(path)
 	if err == nil && (json.Unmarshal(data, &s) != nil || s.ID == "") {
 		err = fmt.Errorf("%s is damaged: remove it, and the episodes that it stood for are run again", path)
@@ -95,20 +103,14 @@ func readMarker(dir string) (s submission, err error) {
 }
 
 // upload stores all that the workers need, and the brief last.
-func (c *Cluster) upload(ctx context.Context, d *runner.Dispatch, id string, options Options) (s submission, err error) {
+func (c *Cluster) upload(ctx context.Context, d part.Dispatch, id string, options Options) (s submission, err error) {
 	brief, err := d.Brief()
 	if err != nil {
 		return s, err
 	}
-	if options.Batch < 0 || options.Batch > 10_000 || options.InFlight < 0 || options.InFlight > 100_000 {
-		return s, errors.New("--batch must be from 1 to 10000, and --in-flight from 1 to 100000")
-	}
-	s = submission{Protocol: protocol, ID: id, Work: id, CostUSD: brief.CostUSD, Legs: (cmp.Or(options.InFlight, 1000) + legSize - 1) / legSize}
-	if s.MaxCost, s.MaxErrors, s.Notify, err = brief.Limits(); err != nil {
-		return s, err
-	}
+	s = submission{Protocol: protocol, ID: id, Work: id, Limits: brief.Limits, Legs: (cmp.Or(options.InFlight, 1000) + legSize - 1) / legSize}
 	ship := &shipper{store: c.store}
-	orders := func(yield func(runner.Order, error) bool) {
+	orders := func(yield func(part.Order, error) bool) {
 		for order, err := range d.Orders(ctx) {
 			if err == nil {
 				order.Task, err = ship.ship(ctx, order.Task)
@@ -132,14 +134,6 @@ func (c *Cluster) upload(ctx context.Context, d *runner.Dispatch, id string, opt
 		return s, err
 	}
 	return s, c.store.putOne(ctx, id+"/brief.zst", brief)
-}
-
-func (s *store) putOne(ctx context.Context, key string, value any) error {
-	frame, err := pack(value)
-	if err != nil {
-		return err
-	}
-	return s.put(ctx, key, frame)
 }
 
 // putAll stores values in blobs of that many, or fewer if they are large. It returns how many blobs those are.
@@ -180,81 +174,6 @@ func (c *Cluster) start(ctx context.Context, s submission) error {
 		return fmt.Errorf("%w: starting the workflow: %w", runner.ErrUnfinished, err)
 	}
 	return nil
-}
-
-// Follow brings a submitted run's records into its folder as they come, and returns as [runner.Run] does.
-// If ctx ends, the work goes on.
-func (c *Cluster) Follow(ctx context.Context, options runner.Options) (*runner.Summary, error) {
-	s, err := readMarker(options.Out)
-	if err != nil {
-		return nil, err
-	}
-	g, err := c.gather(ctx, s, options)
-	if err != nil {
-		return nil, err
-	}
-	defer g.Close()
-	var total tally
-	ended := make(chan error, 1)
-	go func() { ended <- c.await(ctx, s.ID, &total) }()
-	if err := c.watch(ctx, g, ended, Options{Options: options}); err != nil {
-		return nil, err
-	}
-	summary, err := g.all(ctx)
-	if err == nil {
-		err = os.Remove(filepath.Join(options.Out, runner.AwayFile))
-	}
-	switch {
-	case err != nil:
-		return summary, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", runner.ErrUnfinished, err))
-	case total.BadJob && total.Finished == 0 && total.CostUSD == 0:
-		return nil, errors.New(total.Halt)
-	case total.Halt != "" && summary.Finished < summary.Planned:
-		return summary, fmt.Errorf("%w: %s", runner.ErrUnfinished, total.Halt)
-	}
-	return summary, summary.Complete()
-}
-
-// watch takes records until the workflow has ended. It spends at most a fifth of its time on that, and outlasts a store that is away.
-func (c *Cluster) watch(ctx context.Context, g *gatherer, ended <-chan error, options Options) error {
-	lonely, complained := time.After(10*time.Second), false
-	for pause := time.Duration(0); ; {
-		select {
-		case err := <-ended:
-			return err
-		case <-lonely:
-			if queue, err := c.temporal.DescribeTaskQueue(ctx, c.queue, enums.TASK_QUEUE_TYPE_WORKFLOW); err == nil && len(queue.Pollers) == 0 {
-				options.log("no worker is on the queue %s yet: start one with `volley worker`", c.queue)
-			}
-		case <-time.After(pause):
-			start := time.Now()
-			if err := g.take(ctx, g.Work+"/work", false); errors.Is(err, syscall.ENOSPC) {
-				return err
-			} else if err != nil && ctx.Err() == nil && !complained {
-				complained = true
-				options.log("warning: %v", err)
-			}
-			pause = min(max(500*time.Millisecond, 4*time.Since(start)), time.Minute)
-		}
-	}
-}
-
-// await outlasts a Temporal that is away. A workflow that was ended from outside has that as its halt.
-func (c *Cluster) await(ctx context.Context, id string, total *tally) error {
-	for {
-		err := c.temporal.GetWorkflow(ctx, id, "").Get(ctx, total)
-		if errors.As(err, new(*temporal.WorkflowExecutionError)) || errors.As(err, new(*serviceerror.NotFound)) {
-			total.Halt, err = "the workflow was ended: "+cmp.Or(errors.Unwrap(err), err).Error(), nil
-		}
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 var errNotRunning = errors.New("is not running")

@@ -1,13 +1,11 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -15,15 +13,34 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 // WorkerOptions say how much a worker takes on, and what it lets a job do.
 type WorkerOptions struct {
-	Concurrency int // episodes at once
-	Trust       runner.Trust
+	Concurrency int           // episodes at once
 	Drain       time.Duration // how long it may take to finish what it has begun
-	Log         func(line string)
+	// AllowEndpoints may be sent this machine's keys: each URL, and all below it. A provider's own key may always go to that provider.
+	AllowEndpoints []string
+	// AllowHost lets a job run programs on this machine, and read its files and variables.
+	AllowHost bool
+	Log       func(line string)
+}
+
+func (o WorkerOptions) check() error {
+	if o.Concurrency < 1 || o.Drain < 0 {
+		return errors.New("--concurrency must be more than 0, and --drain not negative")
+	}
+	for _, endpoint := range o.AllowEndpoints {
+		if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+			return fmt.Errorf("--allow-endpoint %s is not a URL such as http://gpu-1:8000/v1", endpoint)
+		}
+	}
+	return nil
+}
+
+func (o WorkerOptions) trust() part.Trust {
+	return part.Trust{Endpoints: o.AllowEndpoints, Host: o.AllowHost}
 }
 
 type labourer struct {
@@ -32,7 +49,7 @@ type labourer struct {
 	name     string
 	dir      string
 	depot    *depot
-	intake   *intake
+	slots    *slots
 	draining <-chan struct{}
 	batches  sync.WaitGroup
 
@@ -42,22 +59,22 @@ type labourer struct {
 
 // Work takes episodes until ctx ends. It then finishes those that it has begun, and gives the rest back.
 func (c *Cluster) Work(ctx context.Context, options WorkerOptions) error {
-	if options.Concurrency < 1 || options.Drain < 0 {
-		return errors.New("--concurrency must be more than 0, and --drain not negative")
+	if err := options.check(); err != nil {
+		return err
 	}
 	dir, err := os.MkdirTemp("", "volley-worker-")
-	if err = cmp.Or(options.Trust.Check(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
 	host, _ := os.Hostname()
 	l := &labourer{
 		Cluster: c, WorkerOptions: options, name: fmt.Sprintf("%s/%d", host, os.Getpid()), dir: dir, depot: &depot{store: c.store, dir: dir},
-		intake: newIntake(options.Concurrency), draining: ctx.Done(), crews: map[string]*crew{},
+		slots: newSlots(options.Concurrency), draining: ctx.Done(), crews: map[string]*crew{},
 	}
 	others, _ := worker.NewFixedSizeSlotSupplier(100) // it fails only for no slots
 	tuner, err := worker.NewCompositeTuner(worker.CompositeTunerOptions{
-		ActivitySlotSupplier: l.intake, WorkflowSlotSupplier: others, LocalActivitySlotSupplier: others, NexusSlotSupplier: others, SessionActivitySlotSupplier: others,
+		ActivitySlotSupplier: l.slots, WorkflowSlotSupplier: others, LocalActivitySlotSupplier: others, NexusSlotSupplier: others, SessionActivitySlotSupplier: others,
 	})
 	if err != nil {
 		return err
@@ -94,64 +111,5 @@ func (c *Cluster) Work(ctx context.Context, options WorkerOptions) error {
 func (l *labourer) log(format string, args ...any) {
 	if l.Log != nil {
 		l.Log(fmt.Sprintf(format, args...))
-	}
-}
-
-// crew is one run's models and sandboxes, which its batches on this worker share.
-type crew struct {
-	opening      sync.Mutex
-	*runner.Crew // nil until some batch has opened it
-	dir          string
-
-	// Under the worker's lock:
-	users int
-	idle  time.Time
-}
-
-// hire returns the run's crew. The caller must give it back, even after an error.
-func (l *labourer) hire(ctx context.Context, s submission) (_ *runner.Crew, giveBack func(), err error) {
-	l.mu.Lock()
-	c := cmp.Or(l.crews[s.Work], &crew{dir: filepath.Join(l.dir, rand.Text())})
-	l.crews[s.Work], c.users = c, c.users+1
-	l.mu.Unlock()
-	giveBack = func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		c.users, c.idle = c.users-1, time.Now()
-	}
-	c.opening.Lock()
-	defer c.opening.Unlock()
-	if c.Crew != nil {
-		return c.Crew, giveBack, nil
-	}
-	brief, err := l.store.brief(ctx, s.ID)
-	if err != nil {
-		return nil, giveBack, err
-	}
-	l.log("working on %s", s.Work)
-	if c.Crew, err = runner.OpenCrew(ctx, brief, l.Trust, runner.Options{Out: c.dir, Log: l.Log}); err != nil && ctx.Err() == nil {
-		err = refusal{err}
-	}
-	return c.Crew, giveBack, err
-}
-
-// refusal is why this worker will not or cannot run a job, which another try would not change.
-type refusal struct{ error }
-
-func (l *labourer) closeCrews(idleFor time.Duration) {
-	var idle []*crew
-	l.mu.Lock()
-	for work, c := range l.crews {
-		if c.users == 0 && time.Since(c.idle) >= idleFor {
-			idle = append(idle, c)
-			delete(l.crews, work)
-		}
-	}
-	l.mu.Unlock()
-	for _, c := range idle {
-		if c.Crew != nil {
-			c.Close()
-		}
-		_ = os.RemoveAll(c.dir)
 	}
 }

@@ -11,6 +11,8 @@ import (
 	enums "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/volley/volley/runner/internal/part"
 )
 
 // The names that Temporal knows. A change to what a workflow does needs a new protocol.
@@ -40,11 +42,7 @@ type submission struct {
 	Work     string `json:"work"` // where its work goes; if empty, under the workflow's id
 	Batches  int    `json:"batches"`
 	Legs     int    `json:"legs"` // at once
-
-	MaxErrors int     `json:"max_errors"`
-	MaxCost   float64 `json:"max_cost,omitempty"`
-	CostUSD   float64 `json:"cost_usd,omitempty"` // before it
-	Notify    bool    `json:"notify,omitempty"`
+	part.Limits
 }
 
 // tally is what some batches came to.
@@ -119,7 +117,7 @@ func conduct(ctx workflow.Context, s state) (tally, error) {
 			continue
 		case len(s.Live) == 0:
 			return s.finish(steady), nil
-		case !stopping && workflow.GetInfo(ctx).GetCurrentHistoryLength() > maxHistory:
+		case !stopping && isLong(workflow.GetInfo(ctx)):
 			return tally{}, workflow.NewContinueAsNewError(ctx, runWorkflow, s)
 		}
 		_ = workflow.Await(steady, func() bool { return reports.Len() > 0 || ctx.Err() != nil && !stopping })
@@ -129,6 +127,11 @@ func conduct(ctx workflow.Context, s state) (tally, error) {
 			}
 		}
 	}
+}
+
+// isLong also heeds a server whose limits are lower than the usual ones.
+func isLong(info *workflow.Info) bool {
+	return info.GetCurrentHistoryLength() > maxHistory || info.GetContinueAsNewSuggested()
 }
 
 func (s *state) overLimit(ctx workflow.Context) string {

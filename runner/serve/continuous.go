@@ -2,14 +2,12 @@ package serve
 
 import (
 	"context"
-	"crypto/rand"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 const (
@@ -29,7 +27,7 @@ func (s *server) produce() {
 	for i := range order {
 		order[i] = i
 	}
-	shuffler := mathrand.New(mathrand.NewPCG(uint64(s.Job().Dataset.Shuffle.Seed), 0))
+	shuffler := rand.New(rand.NewPCG(uint64(s.Job().Dataset.Shuffle.Seed), 0))
 	for ; ; shuffler.Shuffle(len(order), func(a, b int) { order[a], order[b] = order[b], order[a] }) {
 		for _, at := range order {
 			task, err := s.TaskAt(at)
@@ -38,7 +36,7 @@ func (s *server) produce() {
 				return
 			}
 			s.await(s.life, func() bool { return len(s.fresh)+s.making < s.Continuous && s.accepted+samples <= s.capacity() })
-			err = s.admit(&group{id: strings.ToLower(rand.Text()[:20]), unasked: true}, runner.Rollout{Task: task}, samples)
+			err = s.admit(&group{id: newGroupID(), unasked: true}, part.Rollout{Task: task}, samples)
 			if err == nil {
 				s.making++
 			}
@@ -61,7 +59,7 @@ func (s *server) offer(g *group) {
 		s.failing, s.failure = s.failing+1, g
 		return
 	}
-	if s.failing = 0; s.Rows.DropEqual && g.equal() {
+	if s.failing = 0; s.DropEqual && g.equal() {
 		s.metrics.dropped.WithLabelValues("equal").Inc()
 		return
 	}

@@ -3,15 +3,17 @@ package serve
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/internal/text"
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -48,10 +50,12 @@ type group struct {
 	finished int
 }
 
+func newGroupID() string { return strings.ToLower(rand.Text()[:20]) }
+
 var errCancelled, errDropped = errors.New("a client cancelled the group"), errors.New("the client that waited for the group went away")
 
 // admit starts a group if there is room for it. The caller holds the lock.
-func (s *server) admit(g *group, rollout runner.Rollout, samples int) error {
+func (s *server) admit(g *group, rollout part.Rollout, samples int) error {
 	if s.life.Err() != nil {
 		return errStopping
 	}
@@ -101,7 +105,7 @@ func (s *server) admit(g *group, rollout runner.Rollout, samples int) error {
 
 // roll runs an episode in a place that the caller has taken, and frees that. If the
 // record cannot be written, it stops the service and returns nil.
-func (s *server) roll(ctx context.Context, rollout runner.Rollout, started func()) *trajectory.Record {
+func (s *server) roll(ctx context.Context, rollout part.Rollout, started func()) *trajectory.Record {
 	defer s.places.Release(1)
 	s.mu.Lock()
 	s.running++

@@ -3,20 +3,18 @@ package serve
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"math"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 )
 
 // choice names a task, or brings one.
@@ -86,11 +84,11 @@ func (s *server) postGroup(w http.ResponseWriter, r *http.Request) error {
 	if err = cmp.Or(err, s.check(request.order, samples)); err != nil {
 		return err
 	}
-	g := &group{id: strings.ToLower(rand.Text()[:20]), shape: request.shape}
+	g := &group{id: newGroupID(), shape: request.shape}
 	if g.key = keyOf(r); g.key != "" { // the id then holds after a restart, so nothing is bought twice
 		g.id = fmt.Sprintf("%.10x", sha256.Sum256([]byte(g.key+task.Hash+jsontext.String(request.order))))
 	}
-	rollout := runner.Rollout{Task: task, Sampling: request.Sampling, PolicyVersion: request.PolicyVersion}
+	rollout := part.Rollout{Task: task, Sampling: request.Sampling, PolicyVersion: request.PolicyVersion}
 	if g, err = s.join(r.Context(), g, rollout, samples, request.Async); err != nil {
 		return err
 	}
@@ -105,7 +103,7 @@ func (s *server) postGroup(w http.ResponseWriter, r *http.Request) error {
 }
 
 // join returns the group that g's key has started, unless that failed or was cancelled. Else it starts g.
-func (s *server) join(ctx context.Context, g *group, rollout runner.Rollout, samples int, async bool) (*group, error) {
+func (s *server) join(ctx context.Context, g *group, rollout part.Rollout, samples int, async bool) (*group, error) {
 	// One that is being cancelled must end first, or two would run under one id.
 	s.await(ctx, func() bool { old := s.keys[g.key]; return old == nil || !old.cut || old.seq > 0 })
 	defer s.mu.Unlock()

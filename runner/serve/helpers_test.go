@@ -45,7 +45,6 @@ type fixture struct {
 	dir     string
 	model   *fakeapi.Server
 	options Options
-	warm    int
 
 	url  string
 	stop func() *runner.Summary
@@ -76,19 +75,26 @@ func (f *fixture) start(settings ...string) *fixture {
 	job, err := runner.LoadJob(filepath.Join(f.dir, "job.yaml"), overrides...)
 	testenv.Must(f.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
-	service, err := runner.OpenService(ctx, job, runner.Options{Out: filepath.Join(f.dir, "run")}, f.warm)
-	testenv.Must(f.t, err)
+	f.t.Cleanup(cancel)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Must(f.t, err)
-	served := make(chan error, 1)
-	go func() { served <- Serve(ctx, service, listener, f.options) }()
+	var summary *runner.Summary
+	options, ready, served := f.options, make(chan struct{}), make(chan struct{})
+	options.Out, options.Ready = filepath.Join(f.dir, "run"), func(int) { close(ready) }
+	go func() {
+		defer close(served)
+		summary, err = Serve(ctx, job, listener, options)
+	}()
+	select {
+	case <-ready:
+	case <-served:
+		f.t.Fatal(err)
+	}
 	f.url, f.stop = "http://"+listener.Addr().String(), sync.OnceValue(func() *runner.Summary {
 		http.DefaultClient.CloseIdleConnections()
 		cancel()
-		err := <-served
-		summary, closeErr := service.Close()
-		if !errors.Is(err, context.Canceled) || closeErr != nil {
-			f.t.Error(err, closeErr)
+		if <-served; !errors.Is(err, context.Canceled) {
+			f.t.Error(err)
 		}
 		return summary
 	})

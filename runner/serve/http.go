@@ -87,14 +87,19 @@ func send(w http.ResponseWriter, data []byte) error {
 	return cmp.Or(err, control.Flush())
 }
 
+var errTooLarge = refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d MiB: put large tasks in the dataset", maxBody>>20)
+
 // readBody takes an empty body for an empty object.
 func readBody(w http.ResponseWriter, r *http.Request, into any) error {
+	if r.ContentLength > maxBody {
+		return errTooLarge
+	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(patience))
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	_ = control.SetReadDeadline(time.Time{})
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d MiB: put large tasks in the dataset", maxBody>>20)
+		return errTooLarge
 	}
 	if err = cmp.Or(err, decodeStrictly(data, into)); err != nil {
 		return badRequest("%v: see /openapi.yaml", err)
@@ -114,8 +119,8 @@ func decodeStrictly(data []byte, into any) error {
 		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the body"), wrong.Value)
 	case err != nil:
 		return errors.New(strings.TrimPrefix(err.Error(), "json: "))
-	case decoder.More():
-		return errors.New("there is more than one JSON value")
+	case len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0:
+		return errors.New("there is more after the JSON value")
 	}
 	return nil
 }

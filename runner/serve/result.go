@@ -84,7 +84,7 @@ func (s *server) resultOf(g *group, shape shape) (r result, err error) {
 
 func (s *server) addRows(r *result, shape shape) error {
 	rows, stats, err := rollout.Rows(r.Episodes, rollout.Options{
-		Normalise: *cmp.Or(shape.Normalise, &s.Rows.Normalise), DropEqual: *cmp.Or(shape.DropEqual, &s.Rows.DropEqual),
+		Normalise: *cmp.Or(shape.Normalise, &s.Normalise), DropEqual: *cmp.Or(shape.DropEqual, &s.DropEqual),
 	})
 	if errors.Is(err, rollout.ErrNoTokens) && !s.Job().Model.Tokens { // the start has warned of that
 		return nil

@@ -4,7 +4,6 @@ package serve
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"net"
 	"net/http"
@@ -14,31 +13,38 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/volley/volley/internal/httpguard"
-	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 )
 
-//go:embed openapi.yaml
-var openAPI []byte
-
-// Options say how much a service takes on, and from whom.
+// Options say where a service's episodes go, how much it takes on, and from whom. Each may be left out.
 type Options struct {
+	runner.Options
 	Token string // that each request must bear; if empty, only requests that name this machine are answered
 	// Queue is how many episodes may wait beyond the job's concurrency; four times that if zero.
 	Queue int
+	Warm  int // sandboxes to keep started ahead
 	// AllowLocal lets requests bring tasks and actions even to sandboxes that have no isolation.
 	AllowLocal bool
-	Rows       rollout.Options // unless a request says otherwise
+	// Unless a request says otherwise, Normalise divides advantages by their group's deviation, and DropEqual
+	// gives no rows for a group whose rewards are all equal.
+	Normalise, DropEqual bool
 
 	// Continuous, if not zero, is how many groups to keep ready or under way, unasked.
 	Continuous   int
 	MaxStaleness int64 // how many versions behind such a group may be
+
+	// Workers, from package cluster, run the episodes in place of this machine.
+	Workers part.Remote
+	// Ready is told how many tasks there are, just before the first request is answered.
+	Ready func(tasks int)
 }
+
+type service = part.Service[runner.Job, runner.Summary]
 
 type server struct {
 	Options
-	*runner.Service
+	service
 	life    context.Context
 	stop    context.CancelCauseFunc
 	work    sync.WaitGroup // every goroutine that may call Roll
@@ -63,12 +69,37 @@ type server struct {
 	batches  []batch           // the latest that were taken with a key
 }
 
-// Serve answers on listener until ctx ends, and returns once every episode has been cancelled and written down.
-func Serve(ctx context.Context, service *runner.Service, listener net.Listener, options Options) error {
-	s, err := newServer(ctx, service, options)
-	if err != nil {
-		return errors.Join(err, listener.Close())
+// Serve checks a job as [runner.Run] does, and answers on listener until ctx ends. The job may lack a dataset, if all tasks
+// come inline, or a model, if clients play the episodes. It closes listener, and returns why it stopped once every
+// episode has been cancelled and written down. It has a summary if the run folder was opened.
+func Serve(ctx context.Context, job *runner.Job, listener net.Listener, options Options) (*runner.Summary, error) {
+	defer listener.Close()
+	if min(options.Queue, options.Warm, options.Continuous) < 0 || options.MaxStaleness < 0 {
+		return nil, errors.New("--queue, --warm, --continuous and --max-staleness may not be negative")
 	}
+	opened, err := runner.Parts(options.Options).Service(ctx, job, options.Warm, options.Workers)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newServer(ctx, opened, options)
+	if err == nil {
+		s.announce()
+		err = s.serve(listener)
+	}
+	summary, closeErr := opened.Close()
+	return summary, cmp.Or(closeErr, err)
+}
+
+func (s *server) announce() {
+	if s.Log != nil && s.HasModel() && !s.Job().Model.Tokens {
+		s.Log("warning: groups will have no rows, as model.tokens is not true")
+	}
+	if s.Ready != nil {
+		s.Ready(s.Tasks())
+	}
+}
+
+func (s *server) serve(listener net.Listener) error {
 	web := &http.Server{
 		Handler: s.routes(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 10 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return s.life },
@@ -79,7 +110,7 @@ func Serve(ctx context.Context, service *runner.Service, listener net.Listener, 
 	go func() { s.stop(web.Serve(listener)) }()
 	<-s.life.Done()
 	s.mu.Lock() // from here on, nobody who holds the lock adds work
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(s.life), 5*time.Second)
 	s.mu.Unlock()
 	defer cancel()
 	if web.Shutdown(grace) != nil {
@@ -89,16 +120,13 @@ func Serve(ctx context.Context, service *runner.Service, listener net.Listener, 
 	return context.Cause(s.life)
 }
 
-func newServer(ctx context.Context, service *runner.Service, options Options) (*server, error) {
+func newServer(ctx context.Context, service service, options Options) (*server, error) {
 	job := service.Job()
-	switch {
-	case options.Queue < 0 || options.Continuous < 0 || options.MaxStaleness < 0:
-		return nil, errors.New("--queue, --continuous and --max-staleness may not be negative")
-	case options.Continuous > 0 && (service.Tasks() == 0 || !service.HasModel()):
+	if options.Continuous > 0 && (service.Tasks() == 0 || !service.HasModel()) {
 		return nil, errors.New("--continuous needs a job with a dataset and a model")
 	}
 	s := &server{
-		Options: options, Service: service, places: semaphore.NewWeighted(int64(job.Concurrency)), changed: make(chan struct{}),
+		Options: options, service: service, places: semaphore.NewWeighted(int64(job.Concurrency)), changed: make(chan struct{}),
 		groups: map[string]*group{}, keys: map[string]*group{}, episodes: map[string]*inbox{}, last: make(chan struct{}),
 		seq: time.Now().UnixMicro(),
 	}
@@ -131,50 +159,5 @@ func (s *server) await(ctx context.Context, done func() bool) {
 		case <-changed:
 		case <-ctx.Done():
 		}
-	}
-}
-
-func (s *server) routes() http.Handler {
-	mux := http.NewServeMux()
-	for pattern, handle := range s.handlers() {
-		mux.Handle(pattern, handle)
-	}
-	guard := httpguard.Guard{Token: s.Token}
-	return handler(func(w http.ResponseWriter, r *http.Request) error {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if why := guard.Foreign(r); why != "" {
-			return refuse(http.StatusForbidden, "%s", why)
-		}
-		if !guard.Accepts(httpguard.Bearer(r)) && r.URL.Path != "/health" {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "send the service's token, as Authorization: Bearer TOKEN")
-		}
-		mux.ServeHTTP(w, r)
-		return nil
-	})
-}
-
-func (s *server) handlers() map[string]handler {
-	return map[string]handler{
-		"POST /v1/groups":                 s.postGroup,
-		"GET /v1/groups/{id}":             s.getGroup,
-		"DELETE /v1/groups/{id}":          s.deleteGroup,
-		"GET /v1/results":                 s.getResults,
-		"POST /v1/batch":                  s.postBatch,
-		"GET /v1/tasks":                   s.getTasks,
-		"POST /v1/episodes/{id}/messages": s.postMessage,
-		"POST /v1/pause":                  s.postPause,
-		"POST /v1/resume":                 s.postResume,
-		"GET /v1/status":                  s.getStatus,
-		"GET /health":                     s.getHealth,
-		"GET /metrics":                    s.metrics.serve,
-		"GET /ws":                         s.playEnvironment,
-		"GET /schema":                     getSchema,
-		"GET /metadata":                   s.getMetadata,
-		"GET /openapi.yaml": func(w http.ResponseWriter, _ *http.Request) error {
-			w.Header().Set("Content-Type", "application/yaml")
-			_, _ = w.Write(openAPI)
-			return nil
-		},
 	}
 }

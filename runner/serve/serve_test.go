@@ -276,7 +276,7 @@ func TestSandboxesAreWarmNeverReusedAndFreed(t *testing.T) {
 			}
 			return fakeapi.Say(map[bool]string{true: "yes"}[strings.Contains(r.Last(), "No such file")])
 		})
-	f.warm = 2
+	f.options.Warm = 2
 	f.start()
 	containers := func() (ids []string) {
 		all, _ := exec.CommandContext(t.Context(), "docker", "ps", "-q", "--filter", "ancestor="+testenv.Busybox).Output()

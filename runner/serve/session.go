@@ -3,17 +3,15 @@ package serve
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/internal/expr"
 	"github.com/volley/volley/internal/text"
-	"github.com/volley/volley/runner"
+	"github.com/volley/volley/runner/internal/part"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -81,7 +79,7 @@ func (e *session) reset(ctx context.Context, data json.RawMessage) (*observed, e
 		e.game = nil
 	}
 	g := &game{asks: make(chan model.Request, 1), replies: make(chan model.Reply, 1), ended: make(chan *trajectory.Record, 1)}
-	rollout := runner.Rollout{Task: task, Group: strings.ToLower(rand.Text()[:20]), Model: g}
+	rollout := part.Rollout{Task: task, Group: newGroupID(), Model: g}
 	if err := e.begin(ctx, g, rollout); err != nil {
 		return nil, err
 	}
@@ -101,7 +99,7 @@ func (s *server) pick(c choice, seed *int64) (*datasets.Task, error) {
 	return s.TaskAt(int(uint64(*seed) % uint64(s.Tasks())))
 }
 
-func (s *server) begin(ctx context.Context, g *game, rollout runner.Rollout) error {
+func (s *server) begin(ctx context.Context, g *game, rollout part.Rollout) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.life.Err() != nil {
