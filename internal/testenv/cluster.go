@@ -75,7 +75,7 @@ func S3(t testing.TB) (store string, env []string) {
 	dir, port := t.TempDir(), FreePort(t)
 	env = []string{"AWS_ACCESS_KEY_ID=volley", "AWS_SECRET_ACCESS_KEY=only-for-tests", "AWS_REGION=us-east-1"}
 	args := []string{
-		"server", "-dir", dir, "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB", "64", "-volume.max", "30", "-volume.minFreeSpace", "0",
+		"server", "-dir", dir, "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1", "-master.telemetry=false", "-master.peers", "none", "-master.volumeSizeLimitMB", "64", "-volume.max", "30", "-volume.minFreeSpace", "0",
 		"-s3", "-s3.port", port, "-s3.port.iceberg", "0", "-s3.localSocket", filepath.Join(dir, "s3"), "-filer.localSocket", filepath.Join(dir, "filer"),
 	}
 	filer := FreePort(t)
