@@ -10,6 +10,9 @@ import (
 	"github.com/volley/volley/trajectory"
 )
 
+// attemptPause is the wait before a second attempt. It grows with each.
+const attemptPause = 250 * time.Millisecond
+
 // attempts yields each attempt at an episode with its failure, and at least one. It ends once the episode has a score,
 // no attempt is left, or another would be of no use. Their numbers follow earlier.
 func (v *variant) attempts(ctx context.Context, e episode, earlier int) iter.Seq2[*trajectory.Record, error] {

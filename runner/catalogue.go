@@ -76,26 +76,22 @@ func (c *catalogue) size() int { return 0 }
 
 func (c *catalogue) has(*trajectory.Outcome) bool { return true }
 
-func (s *Service) catalogue() *catalogue { return s.v.source.(*catalogue) }
+func (s *service) catalogue() *catalogue { return s.v.source.(*catalogue) }
 
-// Tasks returns how many tasks the dataset has.
-func (s *Service) Tasks() int { return len(s.catalogue().order) }
+func (s *service) Tasks() int { return len(s.catalogue().order) }
 
-// TaskAt returns the task at a place in the dataset, counting from 0.
-func (s *Service) TaskAt(i int) (*datasets.Task, error) {
+func (s *service) TaskAt(i int) (*datasets.Task, error) {
 	return s.catalogue().waiting.Get(s.catalogue().order[i])
 }
 
-// Task returns the task with that id, or nil.
-func (s *Service) Task(id string) (*datasets.Task, error) {
+func (s *service) Task(id string) (*datasets.Task, error) {
 	if i, known := s.catalogue().byID[digestOf(id)]; known {
 		return s.TaskAt(i)
 	}
 	return nil, nil
 }
 
-// Inline makes a task of a row, as if it were the dataset's. It may name only an image that the job or the dataset does.
-func (s *Service) Inline(row json.RawMessage) (*datasets.Task, error) {
+func (s *service) Inline(row json.RawMessage) (*datasets.Task, error) {
 	v := s.v
 	task, err := datasets.OfRow(v.job.Dataset, row)
 	if err != nil {

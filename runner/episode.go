@@ -62,7 +62,7 @@ type episode struct {
 	sample  int
 	act     action             // nil for the job's agent
 	old     *trajectory.Record // of an earlier run, which this goes over again
-	rollout *Rollout           // if a service was asked for it
+	rollout *rolloutRequest    // if a service was asked for it
 }
 
 // action is what happens between the start of a sandbox and its grading. It sets the record's StopReason.

@@ -23,7 +23,7 @@ func scriptedJob(replies string) (job *runner.Job, dir string) {
 	dir, err := os.MkdirTemp("", "example")
 	check(err)
 	job = runner.NewJob()
-	job.Name, job.Dataset.Path, job.Model.Script = "example", filepath.Join(dir, "tasks.jsonl"), filepath.Join(dir, "replies.yaml")
+	job.Dataset.Path, job.Model.Script = filepath.Join(dir, "tasks.jsonl"), filepath.Join(dir, "replies.yaml")
 	check(os.WriteFile(job.Dataset.Path, []byte(`{"id": "sum", "prompt": "What is 19 + 23?", "answer": 42}`), 0o600))
 	check(os.WriteFile(job.Model.Script, []byte("sum: "+replies), 0o600))
 	return job, dir

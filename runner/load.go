@@ -66,9 +66,11 @@ func loadOver(job *Job, path string, overrides []Override) (*Job, error) {
 			return nil, fmt.Errorf("%s: %w", o.Origin, err)
 		}
 	}
-	job.Name = cmp.Or(job.Name, stem(path), stem(job.Dataset.Path), "sweep")
+	job.Name = cmp.Or(job.Name, stem(path), job.name())
 	return job, nil
 }
+
+func (j *Job) name() string { return cmp.Or(j.Name, stem(j.Dataset.Path), "sweep") }
 
 func asFlags(overrides []Override) (flags []Override) {
 	for _, o := range overrides {

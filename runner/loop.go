@@ -26,7 +26,7 @@ func playLoop(ctx context.Context, w *workspace, record *trajectory.Record) erro
 		return err
 	}
 	record.Messages, a.Users, a.FinishMarker = k.withPrompt(record.Messages), k.users, w.job.Agent.FinishMarker
-	own := cmp.Or(w.rollout, &Rollout{})
+	own := cmp.Or(w.rollout, &rolloutRequest{})
 	if own.User != nil {
 		a.Users = append(a.Users, own.User())
 	}

@@ -38,7 +38,7 @@ type models struct {
 	meter   func(model.Model) model.Model // sees each try; may be nil
 	grace   time.Duration
 	capped  bool   // the job has a limit on cost
-	trust   *Trust // nil for this machine's own job
+	trust   *trust // nil for this machine's own job
 	keyless bool   // nothing will be sent, so a missing key is only noted
 
 	members []*member

@@ -24,8 +24,6 @@ type Options struct {
 	Own Extensions
 	// Hooks see every call of a tool, after the job's own.
 	Hooks []agent.Hook
-	// Remote, for a [Service], runs its episodes in place of this machine.
-	Remote Remote
 
 	Log      func(line string)
 	Progress func(Progress)
@@ -34,7 +32,7 @@ type Options struct {
 
 // Dir returns the folder that a run of job goes to.
 func (o Options) Dir(job *Job) string {
-	name := job.Name
+	name := job.name()
 	if job.Shard.Of > 0 {
 		name += fmt.Sprintf("-shard-%d-of-%d", job.Shard.Index, job.Shard.Of)
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"syscall"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,13 +15,9 @@ import (
 	"github.com/volley/volley/trajectory"
 )
 
-const (
-	// errorStreak is how many episodes in a row may end in error, beyond max_errors,
-	// before their variant stops. By then something is wrong with all of them.
-	errorStreak = 20
-	// attemptPause is the wait before a second attempt. It grows with each.
-	attemptPause = 250 * time.Millisecond
-)
+// errorStreak is how many episodes in a row may end in error, beyond max_errors,
+// before their variant stops. By then something is wrong with all of them.
+const errorStreak = 20
 
 // lane hands out one variant's episodes.
 type lane struct {
@@ -123,8 +118,10 @@ func (v *variant) finish(ctx context.Context, e episode) error {
 		e.old.Attempt = earlier + 1
 		return v.writer.Append(e.old, nil)
 	}
-	for n := 1; v.going(ctx); n++ {
-		record, err := v.attempt(ctx, e, earlier+n)
+	if !v.going(ctx) {
+		return nil
+	}
+	for record, err := range v.attempts(ctx, e, earlier) {
 		if err == nil {
 			return v.writer.Append(record, v.whenDurable(record.Outcome))
 		}
@@ -139,13 +136,8 @@ func (v *variant) finish(ctx context.Context, e episode) error {
 			return err
 		case model.ClassOf(err).Fatal():
 			v.abandon(err)
-		case n >= v.job.Attempts:
+		case record.Attempt-earlier >= v.job.Attempts:
 			v.giveUp(record, earlier == 0)
-			return nil
-		}
-		select {
-		case <-time.After(time.Duration(n) * attemptPause):
-		case <-ctx.Done():
 		}
 	}
 	return nil

@@ -31,9 +31,9 @@ type run struct {
 	owner    string
 	dry      bool   // only checking, so no image is pulled
 	auditing bool   // no model is called, and no run is written
-	serving  bool   // episodes are run as a [Service] is asked for them
+	serving  bool   // episodes are run as a service is asked for them
 	away     bool   // its episodes are for other machines, so it needs no key and no sandbox
-	trust    *Trust // if it is another machine's, which has settled its job
+	trust    *trust // if it is another machine's, which has settled its job
 	cleanup  []func()
 
 	said     sync.Map // while preparing, so that variants do not repeat each other
@@ -53,8 +53,8 @@ type run struct {
 	past    past
 	tally   tally
 
-	occupied sync.Map        // of a Crew: the episodes under way
-	failing  map[digest]bool // of an Intake: those that it has seen fail, and not yet finish
+	occupied sync.Map        // of a crew: the episodes under way
+	failing  map[digest]bool // of an intake: those that it has seen fail, and not yet finish
 }
 
 // Run runs a job, or what is left of it if its folder holds an earlier run. The job

@@ -56,6 +56,7 @@ func (j *Job) expand() ([]namedJob, error) {
 // alone returns a copy without variants, whose defaults can be filled in.
 func (j *Job) alone() *Job {
 	job := *j
+	job.Name = j.name()
 	job.Variants, job.Sweep, job.flags, job.Scorers = nil, nil, nil, slices.Clone(j.Scorers)
 	job.Agent.Hooks, job.Agent.MCP = slices.Clone(j.Agent.Hooks), slices.Clone(j.Agent.MCP)
 	return &job

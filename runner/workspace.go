@@ -23,7 +23,7 @@ type workspace struct {
 	task    *datasets.Task
 	label   string             // of its sandbox
 	old     *trajectory.Record // these two as for an episode
-	rollout *Rollout
+	rollout *rolloutRequest
 
 	ready   chan struct{}
 	cancel  context.CancelFunc

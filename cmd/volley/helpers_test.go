@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 		main()
 	}
 	namespace.Main()
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // for its children, which under the race detector would each idle for a second
 	testenv.Main(m)
 }
 
