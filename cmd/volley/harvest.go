@@ -34,7 +34,7 @@ well-scored episodes made. Duplicates are merged, and harvest.json says where ea
 	f.SortFlags = false
 	f.StringVar(&options.Out, "out", "", "the `FOLDER` to write, which must be new or empty")
 	f.StringVar(&options.Where, "where", "", "take the episodes for which `EXPR` is true (default: those that passed)")
-	f.Float64Var(&options.Similarity, "similarity", 0, "the `SHARE` of common text that makes a duplicate (default 0.7)")
-	f.IntVar(&options.MaxSkills, "max-skills", 0, "take at most `N` new skills (default 100)")
+	f.Float64Var(&options.Similarity, "similarity", 0.7, "the `SHARE` of common text that makes a duplicate")
+	f.IntVar(&options.MaxSkills, "max-skills", 100, "take at most `N` new skills")
 	return cmd
 }

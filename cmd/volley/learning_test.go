@@ -69,6 +69,7 @@ func TestHarvestMergesWhatPassedForTheNextRun(t *testing.T) {
 	}
 	wantIn(t, u.ok("run", "job.yaml", "--out", "second", "--dry-run", "--set", "agent.skills.dir=next/skills", "--set", "agent.memory.dir=next/memory").stdout.String(), `- old: D.\n- own: D.\n- top: D.`, "The port is 80.")
 	wantIn(t, u.ok("harvest", "runs/job", "--out", "few", "--max-skills", "1").stdout.String(), "1 added, 1 changed, 0 removed; 2 duplicates merged, no room for 1")
+	wantIn(t, u.ok("harvest", "runs/job", "--out", "old", "--max-skills", "0").stdout.String(), "0 added, 1 changed")
 
 	wantIn(t, u.start("harvest", "runs/job", "--out", "from").wantExit(t, 2).stderr.String(), "replaces nothing")
 	wantIn(t, u.start("harvest", "runs/job", "--out", "none", "--where", "reward > 1").wantExit(t, 2).stderr.String(), "none was chosen")

@@ -16,13 +16,13 @@ import (
 	"github.com/volley/volley/trajectory"
 )
 
-// Options say what is gathered, and where it goes. Only Out is needed.
+// Options say what is gathered, and where it goes.
 type Options struct {
 	Out string // a folder that is new or empty
 	// Where chooses the episodes. If it is empty, they are those that passed.
 	Where      string
-	Similarity float64 // the share of common text that makes a duplicate; 0.7 if zero
-	MaxSkills  int     // how many new ones are taken; 100 if zero
+	Similarity float64 // the share of common text that makes a duplicate
+	MaxSkills  int     // how many new ones are taken
 	Log        func(line string)
 }
 
@@ -88,13 +88,13 @@ type harvester struct {
 // Harvest writes skills, memory and harvest.json into a new folder: what the runs started with, as their chosen episodes left it.
 func Harvest(ctx context.Context, runs []string, options Options) (_ *Report, err error) {
 	h := &harvester{Options: options, report: Report{Skills: []Item{}, Notes: []Item{}}}
-	switch h.Similarity, h.MaxSkills = cmp.Or(h.Similarity, 0.7), cmp.Or(h.MaxSkills, 100); {
+	switch {
 	case h.Out == "":
 		return nil, errors.New("--out is missing: name a new folder for the skills and notes")
 	case !(h.Similarity > 0 && h.Similarity <= 1):
 		return nil, errors.New("--similarity must be over 0, and at most 1")
 	case h.MaxSkills < 0:
-		return nil, errors.New("--max-skills must be more than 0")
+		return nil, errors.New("--max-skills must be 0 or more")
 	case h.Where != "":
 		if h.where, err = expr.Compile(h.Where); err != nil {
 			return nil, fmt.Errorf("--where: %w", err)

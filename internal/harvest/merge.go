@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/volley/volley/internal/agent/memory"
 	"github.com/volley/volley/internal/agent/skills"
@@ -76,8 +77,15 @@ func (p *pile) like(e *entry) *entry {
 // merge adds new items, each unless there is one of its name or like it. It returns all items: those that the
 // runs started with, and then the new ones by how many episodes wrote them.
 func (p *pile) merge(added []*entry) []*entry {
-	old := len(p.all)
+	type credit struct {
+		item *entry
+		from Source
+	}
+	old, credited := len(p.all), map[credit]bool{}
 	for _, e := range p.all {
+		for _, from := range e.Episodes {
+			credited[credit{e, from}] = true
+		}
 		if e.Fate != Removed {
 			p.like(e)
 		}
@@ -88,10 +96,12 @@ func (p *pile) merge(added []*entry) []*entry {
 			same = p.like(e)
 		}
 		if same == nil {
+			same = e
 			p.keep(e)
-		} else if same.Fate != Removed && !slices.Contains(same.Episodes, e.Episodes[0]) {
+		} else if same.Fate != Removed && !credited[credit{same, e.Episodes[0]}] {
 			same.Episodes = append(same.Episodes, e.Episodes[0])
 		}
+		credited[credit{same, e.Episodes[0]}] = true
 	}
 	slices.SortStableFunc(p.all[old:], func(a, b *entry) int {
 		return cmp.Or(len(b.Episodes)-len(a.Episodes), byReward(a.Episodes[0], b.Episodes[0]))
@@ -134,11 +144,14 @@ func (h *harvester) mergeNotes() memory.Notes {
 	notes := memory.Notes{}
 	maxChars := slices.MaxFunc(h.starts, func(a, b *start) int { return a.maxChars - b.maxChars }).maxChars
 	for _, target := range memory.Targets() {
+		room := maxChars + utf8.RuneCountInString(memory.Separator) // the first note has none before it
 		for _, e := range h.notesOf(target) {
-			if e.Fate != Removed {
-				if notes[target] = append(notes[target], e.Name); notes.Chars(target) > maxChars {
-					e.Fate, notes[target] = NoRoom, notes[target][:len(notes[target])-1]
-				}
+			switch chars := utf8.RuneCountInString(memory.Separator + e.Name); {
+			case e.Fate == Removed:
+			case chars > room:
+				e.Fate = NoRoom
+			default:
+				notes[target], room = append(notes[target], e.Name), room-chars
 			}
 			e.Target = target
 			h.report.Notes = append(h.report.Notes, e.Item)

@@ -41,8 +41,9 @@ func (b *Notebook) Changes() (changes []trajectory.NoteChange) {
 	defer b.mu.Unlock()
 	only := func(action trajectory.Action, in, notIn Notes) {
 		for _, target := range Targets() {
+			others := slices.Sorted(slices.Values(notIn[target]))
 			for _, note := range in[target] {
-				if !slices.Contains(notIn[target], note) {
+				if _, has := slices.BinarySearch(others, note); !has {
 					changes = append(changes, trajectory.NoteChange{Action: action, Target: target, Text: note})
 				}
 			}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -18,7 +17,8 @@ import (
 const (
 	// DefaultChars is the usual limit of each target's notes.
 	DefaultChars = 2200
-	separator    = "\n§\n"
+	// Separator stands between the notes in a file.
+	Separator = "\n§\n"
 )
 
 // Notes holds a list of notes for each target.
@@ -29,7 +29,7 @@ func Targets() []string { return []string{"memory", "user"} }
 
 // File returns the name and the content of the file that keeps a target's notes.
 func (n Notes) File(target string) (name, content string) {
-	return strings.ToUpper(target) + ".md", strings.Join(n[target], separator)
+	return strings.ToUpper(target) + ".md", strings.Join(n[target], Separator)
 }
 
 // Chars returns how much of its limit a target uses.
@@ -75,13 +75,14 @@ func Load(dir string, maxChars int) (Notes, error) {
 // Split returns the distinct notes in a text, where a line with only § parts them.
 func Split(content string) (notes []string) {
 	var note strings.Builder
-	for line := range strings.Lines(text.Valid(strings.ReplaceAll(content, "\r\n", "\n")) + separator) {
+	seen := map[string]bool{"": true}
+	for line := range strings.Lines(text.Valid(strings.ReplaceAll(content, "\r\n", "\n")) + Separator) {
 		if strings.TrimSpace(line) != "§" {
 			note.WriteString(line)
 			continue
 		}
-		if whole := strings.TrimSpace(note.String()); whole != "" && !slices.Contains(notes, whole) {
-			notes = append(notes, whole)
+		if whole := strings.TrimSpace(note.String()); !seen[whole] {
+			notes, seen[whole] = append(notes, whole), true
 		}
 		note.Reset()
 	}
