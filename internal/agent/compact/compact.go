@@ -84,14 +84,24 @@ func (e *Engine) remind() {
 
 func (e *Engine) catchUp(record *trajectory.Record, overflowed bool) {
 	e.record, e.bytesPerToken = record, cmp.Or(e.bytesPerToken, 4)
-	if n := len(record.Steps); overflowed {
+	if overflowed {
 		e.tooLarge = min(e.sent, cmp.Or(e.tooLarge, math.MaxInt))
-	} else if n > 0 && record.Steps[n-1].Usage.InputTokens > 0 {
-		e.bytesPerToken = min(8, max(0.5, float64(e.sent)/float64(record.Steps[n-1].Usage.InputTokens)))
+	} else if tokens := lastPrompt(record); tokens > 0 {
+		e.bytesPerToken = min(8, max(0.5, float64(e.sent)/float64(tokens)))
 	}
 	for ; e.known < len(record.Messages); e.known++ {
 		e.shown = append(e.shown, e.known)
 	}
+}
+
+// lastPrompt returns the tokens of the last view. A simulated user may have been asked since.
+func lastPrompt(record *trajectory.Record) int64 {
+	for _, step := range slices.Backward(record.Steps) {
+		if step.Role == trajectory.StepAgent {
+			return step.Usage.InputTokens
+		}
+	}
+	return 0
 }
 
 // limit is the size past which the history is compacted before the server can object.
@@ -109,6 +119,7 @@ func (e *Engine) limit() int {
 // shrink aims at target, by the steps that lose least. The newest results, which the
 // model has not yet seen, are cut to the room there is, and further only to get under limit.
 func (e *Engine) shrink(ctx context.Context, target, limit int) error {
+	e.cuts = maps.Collect(maps.All(e.cuts)) // earlier steps keep the map that they saw
 	newest := len(e.shown)
 	for newest > 0 && e.record.Messages[e.shown[newest-1]].Role != trajectory.RoleAssistant {
 		newest--
@@ -142,10 +153,7 @@ func (e *Engine) cut(i, keep int) int {
 	if m.Content = text.Ends(m.Content, keep); m.Role != trajectory.RoleTool || m.Size() >= before {
 		return 0
 	}
-	// Steps share the map that they saw, so a change goes to a copy.
-	cuts := map[int]int{}
-	maps.Copy(cuts, e.cuts)
-	cuts[i], e.cuts = keep, cuts
+	e.cuts[i] = keep
 	return before - m.Size()
 }
 

@@ -52,6 +52,8 @@ func (e *Engine) summarise(ctx context.Context, target int) error {
 	e.record.AddStep(reply.Step(trajectory.StepSummary, *e.view(gone)), result.Messages[len(kept)])
 	e.shown, e.known = slices.Concat(kept, []int{e.known}, e.shown[end:]), e.known+1
 	e.cuts = maps.Clone(e.cuts)
-	maps.DeleteFunc(e.cuts, func(i, _ int) bool { return slices.Contains(gone, i) })
+	for _, i := range gone {
+		delete(e.cuts, i)
+	}
 	return nil
 }
