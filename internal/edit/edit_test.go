@@ -67,12 +67,43 @@ func TestReplace(t *testing.T) {
 	}
 }
 
+func TestPlacesThatOverlap(t *testing.T) {
+	if got, places := Replace("a \na \na \n", "a\na", "b", false, 1000); places != 2 || got != "a \na \na \n" {
+		t.Errorf("it guessed: %q, %d", got, places)
+	}
+	// Each line starts a place, and to look at all would take the file's length times the text's.
+	got, places := Replace(strings.Repeat("a \n", 10_000), strings.Repeat("a\n", 1000), "b", true, 1<<20)
+	if got != strings.Repeat("b\n", 10) || places != 11 {
+		t.Errorf("%.80q, %d", got, places)
+	}
+}
+
 func FuzzEdits(f *testing.F) {
 	for _, c := range patches {
 		f.Add(c[0], c[1])
 	}
 	f.Fuzz(func(t *testing.T, content, hunks string) {
-		_, _ = apply(content, hunks) // it must not panic
+		changes, _ := Parse("*** Update File: f\n" + hunks)
+		for _, c := range changes {
+			got, err := c.Apply(content)
+			if err != nil || c.Op == Delete {
+				continue
+			}
+			// No line is lost or made up, but an empty one at the end may have no newline to show it.
+			want := len(split(content).lines)
+			for _, h := range c.hunks {
+				for _, l := range h.lines {
+					if l.mark == '+' || c.Op == Add {
+						want++
+					} else if l.mark == '-' {
+						want--
+					}
+				}
+			}
+			if n := len(split(got).lines); n != want && (n != want-1 || !split(content).unended) {
+				t.Errorf("%q became %q, and not %d lines", content, got, want)
+			}
+		}
 		if got, places := Replace(content, hunks, "x", true, 1<<20); places == 0 && got != content {
 			t.Errorf("%q became %q", content, got)
 		}

@@ -17,15 +17,18 @@ func squeeze(l string) string { return strings.Join(strings.Fields(l), " ") }
 func indent(l string) string  { return l[:len(l)-len(strings.TrimLeft(l, " \t"))] }
 
 // find returns the places of want from a line on, by the strictest comparison that finds any.
+// Once it has two, it leaves out those that overlap.
 func (f *file) find(want []string, from int) (found []match) {
 	for _, key := range []func(string) string{unended, trimEnd, squeeze} {
 		have, keys := keysOf(f.lines[from:], key), keysOf(want, key)
-		for i := 0; i+len(keys) <= len(have); i++ {
-			if !slices.Equal(have[i:i+len(keys)], keys) {
+		for i, end := 0, 0; i+len(keys) <= len(have); i++ {
+			if i < end && len(found) > 1 || !slices.Equal(have[i:i+len(keys)], keys) {
 				continue
 			}
 			if indents, alike := compareIndents(want, f.lines[from+i:]); alike {
-				found = append(found, match{from + i, indents})
+				if found = append(found, match{from + i, indents}); i >= end {
+					end = i + len(keys)
+				}
 			}
 		}
 		if found != nil {
