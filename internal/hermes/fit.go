@@ -71,20 +71,6 @@ func (f *fitter) rewrite(line []byte, turns []any, metrics rowMetrics) ([]byte, 
 	return pyjson.Marshal(row)
 }
 
-func objectOf(value gjson.Result) (o object) {
-	for key, value := range value.ForEach {
-		o = append(o, member{key.Str, json.RawMessage(value.Raw)})
-	}
-	return o
-}
-
-func (o object) with(key string, value any) object {
-	if at := slices.IndexFunc(o, func(m member) bool { return m.key == key }); at >= 0 {
-		return slices.Replace(o, at, at+1, member{key, value})
-	}
-	return append(o, member{key, value})
-}
-
 // conversation shows a row to the compressor, with a message for each turn, and counts it as Hermes does.
 type conversation struct {
 	tokenizer *tokens.Tokenizer
@@ -167,12 +153,12 @@ func sameContent(a, b trajectory.Message) bool { return a.Content == b.Content }
 // shortened returns the turns that stay, each as it was written, with the summary and the notice.
 func (c *conversation) shortened(written []gjson.Result, result compress.Result) (turns []any) {
 	for i, turn := range written {
-		switch {
+		switch _, removed := slices.BinarySearch(result.Removed, i); {
 		case i == result.Span[1]-1:
 			turns = append(turns, format.Turn{From: "human", Value: result.Messages[len(turns)].Content})
 		case i == 0 && c.noticed != "":
 			turns = append(turns, objectOf(turn).with("value", c.noticed))
-		case !slices.Contains(result.Removed, i):
+		case !removed:
 			turns = append(turns, json.RawMessage(turn.Raw))
 		}
 	}
