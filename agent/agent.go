@@ -15,7 +15,8 @@ import (
 type Tool interface {
 	Spec() trajectory.Tool
 	// Call gets a JSON object, and returns what the model will see. A mistake of
-	// the model's is a result too: an error means that the sandbox failed.
+	// the model's is a result too: an error means that the sandbox or a service
+	// failed, and ends the episode without a score.
 	Call(ctx context.Context, arguments json.RawMessage) (string, error)
 }
 

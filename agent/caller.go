@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/volley/volley/internal/text"
@@ -33,14 +33,8 @@ func CallerOf(ctx context.Context) *Caller {
 // Record returns the agent's own record, which for a subagent is not the episode's.
 func (c *Caller) Record() *trajectory.Record { return c.episode.record }
 
-// Path returns a subagent's numbers, as 2 and 1 for the first child of the second. It is
-// empty for the episode's own agent, and for a nil Caller.
-func (c *Caller) Path() []string {
-	if c == nil || c.Record().ParentCall == "" {
-		return nil
-	}
-	return strings.Split(c.Record().ID, ".")[1:]
-}
+// Tools returns all that [Caller.Invoke] can call.
+func (c *Caller) Tools() []Tool { return slices.Clone(c.episode.Tools) }
 
 // Invoke calls another of the agent's tools as the model would, hooks included, and adds that to the record's InnerCalls.
 func (c *Caller) Invoke(ctx context.Context, call trajectory.FunctionCall) (string, error) {
@@ -55,12 +49,13 @@ func (c *Caller) Invoke(ctx context.Context, call trajectory.FunctionCall) (stri
 }
 
 // OffClock stops the agent's clock for a wait that is not its own doing, such as for another service.
+// With a nil Caller it only waits, so that a tool can be called without an agent.
 func (c *Caller) OffClock(wait func()) {
-	alarm := c.alarm
-	if alarm == nil {
+	if c == nil || c.alarm == nil {
 		wait()
 		return
 	}
+	alarm := c.alarm
 	c.stopClock()
 	defer c.startClock(alarm)
 	wait()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/volley/volley/agent/model"
+	"github.com/volley/volley/internal/agent/listing"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
@@ -34,7 +35,8 @@ type Hook interface {
 	After(ctx context.Context, call trajectory.FunctionCall, result string) (string, error)
 }
 
-// ErrFault fails the episode in place of the call, if a Hook's error wraps it. It is for the loss of the sandbox.
+// ErrFault fails the episode in place of the call, if a Hook's error wraps it. It is for
+// a failure that must not be scored, such as the loss of the sandbox.
 var ErrFault = errors.New("a guard could not look")
 
 // runTools runs a reply's calls in order. Each gets a result, even after a failure,
@@ -67,7 +69,7 @@ func (e *episode) runTool(ctx context.Context, call trajectory.ToolCall, finish 
 	if finish == model.FinishLength && slices.Contains(e.names, call.Function.Name) && !json.Valid([]byte(call.Function.Arguments)) {
 		return Problem("not run: your reply met the output limit in the middle of this call. Send it again, in smaller pieces"), nil
 	}
-	if _, unlisted := e.tool(call.Function.Name).(Unlisted); unlisted {
+	if _, unlisted := e.tool(call.Function.Name).(listing.Unlisted); unlisted {
 		return Problem("not run: call %s through tool_call", call.Function.Name), nil
 	}
 	c := &Caller{episode: e, id: call.ID}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley/volley/agent/model"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/callids"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -19,7 +20,7 @@ type episode struct {
 	names   []string // of the listed tools
 	turns   int
 	spent   time.Duration // the agent's own time
-	callIDs map[string]bool
+	callIDs callids.Taken
 	memo    model.Memo
 	purse   *purse
 	counted spending // the part of the record's usage that is in the purse
@@ -27,7 +28,7 @@ type episode struct {
 
 // newEpisode fixes the list of tools, which like the system message stays the same to the byte.
 func newEpisode(a *Agent, record *trajectory.Record) *episode {
-	e := &episode{Agent: a, record: record, callIDs: map[string]bool{}, purse: &purse{}}
+	e := &episode{Agent: a, record: record, callIDs: callids.Taken{}, purse: &purse{}}
 	record.Tools = Specs(a.Tools)
 	for _, spec := range record.Tools {
 		e.names = append(e.names, spec.Function.Name)

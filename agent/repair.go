@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,13 +13,9 @@ import (
 // repair returns calls that each have an id of their own, and a tool's name in place of
 // a near miss of it. It also returns the names as they were written, by id.
 func (e *episode) repair(calls []trajectory.ToolCall) (_ []trajectory.ToolCall, written map[string]string) {
-	calls = slices.Clone(calls)
+	calls = e.callIDs.Assign(calls)
 	for i := range calls {
 		call := &calls[i]
-		for n := len(e.callIDs) + 1; call.ID == "" || e.callIDs[call.ID]; n++ {
-			call.ID = fmt.Sprintf("call%05d", n) // nine letters and digits, as some templates demand
-		}
-		e.callIDs[call.ID] = true
 		if meant := meantTool(call.Function.Name, e.names); meant != call.Function.Name {
 			if written == nil {
 				written = map[string]string{}

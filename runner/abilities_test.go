@@ -232,3 +232,17 @@ func TestSecretsReachNeitherTheModelNorTheFolder(t *testing.T) {
 		return err
 	}))
 }
+
+func TestAbilitiesBeyondTheirLimitsAreRefused(t *testing.T) {
+	t.Setenv("SHORT", "eleven char")
+	for keys, want := range map[string]string{
+		"toolsets: [code_execution], code_execution: {max_calls: 10001}": "max_calls must be from 1 to 10000",
+		"toolsets: [delegation], delegation: {max_depth: 9}":             "max_depth of at most 8",
+		"toolsets: [skills], skills: {max_written: 17MiB}":               "max_written must be at most 16MiB",
+		"toolsets: [memory], memory: {max_chars: 1000001}":               "max_chars must be from 1 to 1000000",
+		"agents_md: true, max_agents_md: 5MiB":                           "max_agents_md must be from 256 bytes to 4MiB",
+		"secrets: [SHORT]":                                               "at least 12 characters",
+	} {
+		newFixture(t, "agent: {"+keys+"}", oneRow, echo).wantRefused(want)
+	}
+}

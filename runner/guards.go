@@ -6,13 +6,14 @@ import (
 	"os"
 	"strings"
 
+	"github.com/volley/volley/agent"
 	"github.com/volley/volley/internal/agent/hooks"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/trajectory"
 )
 
 func prepareDeny(_ context.Context, v *variant) (equipper, error) {
-	rules, err := v.job.Agent.Deny.Compile()
+	rules, err := hooks.Compile(v.job.Agent.Deny)
 	if err != nil {
 		return nil, fmt.Errorf("agent.deny.%w", err)
 	}
@@ -23,15 +24,16 @@ func prepareDeny(_ context.Context, v *variant) (equipper, error) {
 }
 
 func preparePrograms(_ context.Context, v *variant) (equipper, error) {
+	var all []agent.Hook
 	for i, program := range v.job.Agent.Hooks {
-		if err := program.Check(); err != nil {
+		hook, err := hooks.FromProgram(program)
+		if err != nil {
 			return nil, fmt.Errorf("agent.hooks.%d: %w", i, err)
 		}
+		all = append(all, hook)
 	}
 	return func(_ context.Context, _ *workspace, k *kit) error {
-		for _, program := range v.job.Agent.Hooks {
-			k.hooks = append(k.hooks, program)
-		}
+		k.hooks = append(k.hooks, all...)
 		return nil
 	}, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/docker/go-units"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env/command"
 	"github.com/volley/volley/internal/agent/hooks"
@@ -88,10 +87,10 @@ type AgentConfig struct {
 	Web           web.Config          `yaml:"web,omitempty"`
 
 	// docs/tools.md describes these.
-	CodeExecution   tools.Code   `yaml:"code_execution,omitempty"`
-	Tools           []ToolConfig `yaml:"tools,omitempty"`
-	MCP             []mcp.Server `yaml:"mcp,omitempty"`
-	MaxSchemaTokens *int         `yaml:"max_schema_tokens,omitempty"`
+	CodeExecution   CodeExecutionConfig `yaml:"code_execution,omitempty"`
+	Tools           []ToolConfig        `yaml:"tools,omitempty"`
+	MCP             []mcp.Server        `yaml:"mcp,omitempty"`
+	MaxSchemaTokens *int                `yaml:"max_schema_tokens,omitempty"`
 
 	// docs/working.md describes these.
 	FlexiblePatch bool `yaml:"flexible_patch,omitempty"`

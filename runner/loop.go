@@ -11,6 +11,7 @@ import (
 	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/internal/agent/compact"
+	"github.com/volley/volley/internal/agent/delegate"
 	"github.com/volley/volley/trajectory"
 )
 
@@ -110,7 +111,7 @@ func prepareDelegation(_ context.Context, v *variant) (equipper, error) {
 	c.need(min(config.MaxDepth, config.MaxChildren, config.MaxAtOnce, config.MaxTurns) >= 0 && config.MaxDepth <= 8, "agent.delegation", "needs limits over 0, and a max_depth of at most 8")
 	c.need(!v.serving || v.job.Model.Name+v.job.Model.Script != "", "agent.toolsets", "has delegation, and subagents need a model: give --model")
 	return func(_ context.Context, w *workspace, k *kit) error {
-		d := tools.Delegation{MaxAtOnce: cmp.Or(config.MaxAtOnce, 3), MaxChildren: cmp.Or(config.MaxChildren, 8)}
+		d := delegate.Tool{MaxAtOnce: cmp.Or(config.MaxAtOnce, 3), MaxChildren: cmp.Or(config.MaxChildren, 8)}
 		d.Instructions = func() string { return k.forChildren }
 		d.Agent = func(path string) (*agent.Agent, error) {
 			a, err := w.newAgent(k, path)

@@ -24,7 +24,7 @@ import (
 // serversAbility is the job's MCP servers outside the sandbox, or else those in it.
 func serversAbility(outside bool) ability {
 	chosen := func(a *AgentConfig) []mcp.Server {
-		return slices.DeleteFunc(slices.Clone(a.MCP), func(s mcp.Server) bool { return s.Outside() != outside })
+		return slices.DeleteFunc(slices.Clone(a.MCP), func(s mcp.Server) bool { return mcp.Outside(s) != outside })
 	}
 	return ability{
 		named: func(a *AgentConfig) bool { return len(chosen(a)) > 0 }, sandbox: !outside, outside: outside, rehearsed: true,
@@ -38,7 +38,7 @@ func serversAbility(outside bool) ability {
 func (v *variant) checkServers() error {
 	all := v.job.Agent.MCP
 	for i, s := range all {
-		err := s.Check()
+		err := mcp.Check(s)
 		if err == nil && slices.ContainsFunc(all[:i], func(other mcp.Server) bool { return other.Name == s.Name }) {
 			err = fmt.Errorf("name is %q, as an earlier server's is: give each its own", s.Name)
 		}
@@ -98,13 +98,13 @@ func (w *workspace) openServer(ctx context.Context, k *kit, server mcp.Server, w
 	if err != nil {
 		return err
 	}
-	session, err := server.Open(ctx, place)
+	session, err := mcp.Open(ctx, server, place)
 	if err != nil {
 		return &fault{sourceMCP, errors.New(w.mask(err.Error()))} // the agent has not acted, so it has wrecked nothing
 	}
 	k.done = append(k.done, session.Close)
 	for _, tool := range session.Tools() {
-		if tool = (serverTool{tool}); server.Outside() {
+		if tool = (serverTool{tool}); mcp.Outside(server) {
 			remembered := w.remembered(tool, k.record.ID)
 			remembered.repeat, tool = server.Stateful, remembered
 		}

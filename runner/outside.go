@@ -11,6 +11,7 @@ import (
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/agent/model"
+	"github.com/volley/volley/internal/agent/listing"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/trajectory"
 )
@@ -89,7 +90,7 @@ func recordedTools(old *trajectory.Record, have []agent.Tool) (standIns []agent.
 	}
 	for name := range inner {
 		if lacks(name) {
-			standIns = append(standIns, agent.Unlisted{Tool: recordedTool{trajectory.Tool{Function: trajectory.Function{Name: name}}, results}})
+			standIns = append(standIns, listing.Unlisted{Tool: recordedTool{trajectory.Tool{Function: trajectory.Function{Name: name}}, results}})
 		}
 	}
 	return standIns

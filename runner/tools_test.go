@@ -57,10 +57,11 @@ sweep: {agent.max_turns: [20]}
 			fakeapi.Call("say", `{"what":`+jsontext.String(awkward)+`,"n":12345678901234567890}`),
 			fakeapi.Call("say", `{"what":1,"z":1,"y":1,"x":1}`), fakeapi.Call("say", `{"what":"a\u0000"}`), fakeapi.Call("say", `{"what":"","n":1e999999999}`),
 			fakeapi.Call("whole", `{"a":1,"a":["\u0000"]}`), fakeapi.Call("count", `{"a":"`+strings.Repeat("x", 300_000)+`"}`), fakeapi.Call("slow", ""),
+			fakeapi.Call("say", `{"what":"`+strings.Repeat("x", 100<<10+1)+`"}`),
 		))
 		wantParts(t, results(f.only(settings...)), `{"output":`+jsontext.String(awkward+"|12345678901234567890|")+",",
-			`additional properties 'x', 'y', 'z' not allowed; at '/what': got number, want string`, "no NUL", "out of range", `{"a":["\u0000"]}`, "300009", "killed after 100ms")
-		if f.mustRun(settings...); f.server.Requests() != 8 { // the stored job is the same one
+			`additional properties 'x', 'y', 'z' not allowed; at '/what': got number, want string`, "no NUL", "out of range", `{"a":["\u0000"]}`, "300009", "killed after 100ms", "at most 100 KiB")
+		if f.mustRun(settings...); f.server.Requests() != 9 { // the stored job is the same one
 			t.Errorf("%d requests", f.server.Requests())
 		}
 	})
@@ -79,6 +80,7 @@ func TestBadToolsAreRefusedUpFront(t *testing.T) {
 		"tools: [{name: a, description: d, run: ls, parameters: {type: string}}]":                       "type: object",
 		"tools: [{name: a, description: d, run: ls, parameters: {type: object, required: 1}}]":          "no JSON Schema",
 		"tools: [{name: a, description: d, run: ls, parameters: {type: object, $ref: 'file:///none'}}]": "only to itself",
+		"tools: [{name: " + strings.Repeat("a", 65) + ", description: d, run: ls}]":                     "at most 64 letters",
 		"mcp: [{name: a}]": "run or url",
 		"mcp: [{name: a, run: 'echo no module >&2; exit 3'}]":             "the MCP server a did not start: it ended with exit 3, and it said: no module",
 		"mcp: [{name: a, run: sleep 600, timeout: 200ms}]":                "no answer came in 200ms",

@@ -4,20 +4,23 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/volley/volley/agent/tools"
+	"github.com/volley/volley/internal/agent/agentsmd"
+	"github.com/volley/volley/internal/agent/process"
+	"github.com/volley/volley/internal/agent/todo"
 )
 
 // workAbilities are those for long work in a repository.
 func workAbilities() []ability {
 	return []ability{
 		{toolset: "process", sandbox: true, prepare: always(func(_ context.Context, w *workspace, k *kit) error {
-			k.add(tools.Processes(w.toolPlace(w.get))...)
-			return nil
+			own, err := process.Tools(w.toolPlace(w.get))
+			k.add(own...)
+			return err
 		})},
 		{toolset: "todo", prepare: always(func(_ context.Context, _ *workspace, k *kit) error {
-			todo := &tools.Todo{}
-			k.add(todo)
-			k.pinned = todo.Pinned
+			list := &todo.Tool{}
+			k.add(list)
+			k.pinned = list.Pinned
 			return nil
 		})},
 		// A replay keeps the system message that was recorded.
@@ -34,7 +37,7 @@ func prepareAgentsMD(_ context.Context, v *variant) (equipper, error) {
 		if err != nil {
 			return err
 		}
-		found, err := tools.AgentsMD(ctx, sandbox, int(limit))
+		found, err := agentsmd.Prompt(ctx, sandbox, int(limit))
 		if found = w.mask(found); found != "" {
 			k.prompt, k.forChildren = append(k.prompt, found), found
 		}

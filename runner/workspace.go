@@ -12,6 +12,7 @@ import (
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/delegate"
 	"github.com/volley/volley/internal/agent/users"
 	"github.com/volley/volley/internal/shquote"
 	"github.com/volley/volley/internal/text"
@@ -70,7 +71,7 @@ func (v *variant) startWorkspace(ctx context.Context, task *datasets.Task, name 
 func (w *workspace) get(ctx context.Context) (*env.Sandbox, error) {
 	<-w.ready
 	sandbox, err := w.sandbox, w.err
-	for _, number := range agent.CallerOf(ctx).Path() {
+	for _, number := range delegate.Path(agent.CallerOf(ctx)) {
 		if err == nil {
 			sandbox, err = sandbox.Branch(ctx, number)
 		}

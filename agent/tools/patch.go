@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -31,7 +32,7 @@ type flexibleResult struct {
 	Hint     string   `json:"hint,omitempty"`
 }
 
-func flexiblePatch() *definition {
+func flexiblePatch() *builtin {
 	return define("patch", "Edit files, and get the diff. Mode replace changes a piece of text in one file. "+
 		"Mode patch changes several files: all of them, or none. Both forgive differences in whitespace.",
 		`{"type": "object", "properties": {
@@ -71,9 +72,9 @@ func replaceLoosely(ctx context.Context, p place, a patchArguments) (flexibleRes
 	case places == 0:
 		return flexibleResult{}, notFound(a.Path)
 	case places > 1 && !a.ReplaceAll:
-		return flexibleResult{}, mistakef("but for whitespace, old_string occurs %d times in %s: add more of the text around it, or set replace_all", places, a.Path)
+		return flexibleResult{}, Mistakef("but for whitespace, old_string occurs %d times in %s: add more of the text around it, or set replace_all", places, a.Path)
 	case after == string(data):
-		return flexibleResult{}, mistakef("old_string differs from %s in whitespace, and nothing was changed: copy the text exactly", a.Path)
+		return flexibleResult{}, Mistakef("old_string differs from %s in whitespace, and nothing was changed: copy the text exactly", a.Path)
 	}
 	shown := text.Valid(text.Ends(udiff.Unified(a.Path, a.Path, string(data), after), p.maxOutput))
 	return flexibleResult{patchResult: patchResult{true, shown}, Hint: "old_string matched only with other whitespace: check the diff"}, p.WriteFile(ctx, a.Path, []byte(after))
@@ -90,9 +91,12 @@ func patchFiles(ctx context.Context, p place, patch string) (result flexibleResu
 	if err == nil {
 		err = (&transaction{place: p}).commit(context.WithoutCancel(ctx), changes) // not even the time limit may leave half
 	}
-	if _, ofFile := errors.AsType[*fs.PathError](err); ofFile || errors.As(err, new(mistake)) {
-		return result, mistakef("no file was changed: %v", err)
+	if ofModel(err) {
+		return result, Mistakef("no file was changed: %v", err)
+	} else if err != nil {
+		return result, err
 	}
+	var diffs strings.Builder
 	for _, c := range changes {
 		from, to := c.Path, c.Path
 		switch {
@@ -105,10 +109,10 @@ func patchFiles(ctx context.Context, p place, patch string) (result flexibleResu
 		case !slices.Contains(result.Modified, c.Path):
 			result.Modified = append(result.Modified, c.Path)
 		}
-		result.Diff += udiff.Unified(from, to, c.before, c.after)
+		diffs.WriteString(udiff.Unified(from, to, c.before, c.after))
 	}
-	result.patchResult = patchResult{true, text.Valid(text.Ends(result.Diff, p.maxOutput))}
-	return result, err
+	result.patchResult = patchResult{true, text.Valid(text.Ends(diffs.String(), p.maxOutput))}
+	return result, nil
 }
 
 // planPatch works a patch out in memory. A file may be named more than once.
@@ -117,7 +121,7 @@ func planPatch(ctx context.Context, p place, patch string) (planned []fileChange
 	if err != nil {
 		return nil, mistake(err.Error())
 	} else if len(changes) > maxChanges {
-		return nil, mistakef("a patch may name at most %d files", maxChanges)
+		return nil, Mistakef("a patch may name at most %d files", maxChanges)
 	}
 	files, size := map[string]*string{}, 0 // nil for one that has gone
 	look := func(name string, wanted bool) (string, error) {
@@ -132,11 +136,11 @@ func planPatch(ctx context.Context, p place, patch string) (planned []fileChange
 		}
 		switch {
 		case content == nil && wanted:
-			return "", mistakef("%s does not exist", name)
+			return "", Mistakef("%s does not exist", name)
 		case content == nil:
 			return "", nil
 		case !wanted:
-			return "", mistakef("%s exists already: update it, or delete it first", name)
+			return "", Mistakef("%s exists already: update it, or delete it first", name)
 		}
 		return *content, nil
 	}
@@ -158,7 +162,7 @@ func planPatch(ctx context.Context, p place, patch string) (planned []fileChange
 			files[p.full(c.target())] = &c.after
 		}
 		if size += len(c.before) + len(c.after); size > 2*maxFile {
-			return nil, mistakef("the patch's files hold more than %d MiB", maxFile>>20)
+			return nil, Mistakef("the patch's files hold more than %d MiB", maxFile>>20)
 		}
 		planned = append(planned, c)
 	}

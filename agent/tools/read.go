@@ -23,7 +23,7 @@ const (
 func (p place) load(ctx context.Context, path string) ([]byte, error) {
 	data, err := p.ReadFile(ctx, path, maxFile)
 	if errors.Is(err, env.ErrTooLarge) {
-		return nil, mistakef("%s is larger than %d MiB: use the terminal, with head, sed or grep", path, maxFile>>20)
+		return nil, Mistakef("%s is larger than %d MiB: use the terminal, with head, sed or grep", path, maxFile>>20)
 	}
 	return data, err
 }
@@ -43,7 +43,7 @@ type readResult struct {
 	Hint       string `json:"hint,omitempty"`
 }
 
-func readFile() *definition {
+func readFile() *builtin {
 	return define("read_file", "Read a text file. Each line comes as NUMBER|text.",
 		`{"type": "object", "properties": {
 			"path": {"type": "string"},

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"regexp"
 	"strconv"
@@ -47,7 +45,7 @@ type match struct {
 	Context string `json:"context,omitempty"`
 }
 
-func searchFiles() *definition {
+func searchFiles() *builtin {
 	return define("search_files", "Search inside files with a regular expression, or find files by name. The .git folder is left out.",
 		`{"type": "object", "properties": {
 			"pattern": {"type": "string", "description": "A regular expression; with target files, a glob such as *.py."},
@@ -192,7 +190,7 @@ func (p place) around(ctx context.Context, m match, n int) (string, error) {
 		return "", nil
 	}
 	data, err := p.ReadFile(ctx, m.Path, maxFound)
-	if errors.As(err, new(*fs.PathError)) {
+	if ofFile(err) {
 		return "", nil
 	}
 	var lines []string

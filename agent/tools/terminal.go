@@ -22,7 +22,7 @@ type terminalResult struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func terminal() *definition {
+func terminal() *builtin {
 	return define("terminal",
 		"Run a shell command, and get its output and exit code. The current folder and exported variables carry over "+
 			"to the next call. The command gets no input, so it cannot prompt. End it with & to leave it running.",

@@ -51,6 +51,9 @@ var steps = [][3]string{
 	{"terminal", `{"command":"cat n"}`, `bytes cut; the whole output is in /`},
 	{"terminal", `{"command":"ls","workdir":".."}`, `-x.txt\nsrc\n`},
 	{"terminal", `{"command":"echo '<so far>'; sleep 600","timeout":1}`, `{"output":"<so far>\n","exit_code":124,"error":"killed after 1s`},
+	{"terminal", `{"command":"dd if=/dev/null of=vast bs=1048576 seek=33"}`, `"exit_code":0`},
+	{"read_file", `{"path":"vast"}`, `vast is larger than 32 MiB`},
+	{"patch", `{"path":"n","old_string":"1","new_string":"` + strings.Repeat("x", 20_000) + `","replace_all":true}`, `would grow past 32 MiB`},
 	{"terminal", `{"command":"true","timeout":"soon"}`, `timeout must be a whole number`},
 }
 
@@ -84,4 +87,27 @@ func TestToolsInContainers(t *testing.T) {
 	for _, image := range []string{testenv.Debian, testenv.Busybox} {
 		t.Run(image, func(t *testing.T) { runSteps(t, engine, image) })
 	}
+}
+
+func TestAPatchOfTooManyFilesReadsNone(t *testing.T) {
+	if _, err := planPatch(t.Context(), place{}, strings.Repeat("*** Delete File: a\n", 201)); !ofModel(err) || !strings.Contains(err.Error(), "at most 200 files") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzSearchLines(f *testing.F) {
+	f.Add("src/a b.py", uint16(2), "x:3:y\r")
+	f.Fuzz(func(t *testing.T, name string, number uint16, content string) {
+		if strings.Contains(name, ":") || strings.Contains(name+content, "\n") || number == 0 {
+			return
+		}
+		line := fmt.Sprintf("./%s:%d:%s", name, number, content)
+		shown, _ := showLine([]byte(content))
+		if got, ok := (searchArguments{}).parse(line + "\n"); !ok || got != (match{Path: name, Line: int(number), Content: shown}) {
+			t.Errorf("%q gave %+v", line, got)
+		}
+		if _, ok := (searchArguments{}).parse(line); ok {
+			t.Errorf("%q was cut short, and was taken", line)
+		}
+	})
 }

@@ -2,9 +2,7 @@ package tools
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -27,7 +25,7 @@ func (t *transaction) commit(ctx context.Context, changes []fileChange) error {
 	for _, c := range changes {
 		if err := t.apply(ctx, c); err != nil {
 			for _, undo := range slices.Backward(t.undo) {
-				if problem := undo(); problem != nil && !errors.As(problem, new(mistake)) && !errors.As(problem, new(*fs.PathError)) {
+				if problem := undo(); problem != nil && !ofModel(problem) {
 					return problem
 				}
 			}

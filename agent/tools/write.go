@@ -19,7 +19,7 @@ type writeResult struct {
 	BytesWritten int `json:"bytes_written"`
 }
 
-func writeFile() *definition {
+func writeFile() *builtin {
 	return define("write_file", "Create a file, or replace all of it. Missing folders are made.",
 		`{"type": "object", "properties": {
 			"path": {"type": "string"},
@@ -43,7 +43,7 @@ type patchResult struct {
 	Diff    string `json:"diff"`
 }
 
-func patch() *definition {
+func patch() *builtin {
 	return define("patch", "Replace a piece of text in a file, and get the diff.",
 		`{"type": "object", "properties": {
 			"mode": {"type": "string", "enum": ["replace"]},
@@ -76,9 +76,9 @@ func replace(ctx context.Context, p place, a patchArguments) (patchResult, error
 	case n == 0:
 		return patchResult{}, notFound(a.Path)
 	case n > 1 && !a.ReplaceAll:
-		return patchResult{}, mistakef("old_string occurs %d times in %s: add more of the text around it, or set replace_all", n, a.Path)
+		return patchResult{}, Mistakef("old_string occurs %d times in %s: add more of the text around it, or set replace_all", n, a.Path)
 	case len(before)+n*(len(a.New)-len(a.Old)) > maxFile:
-		return patchResult{}, mistakef("the file would grow past %d MiB", maxFile>>20)
+		return patchResult{}, Mistakef("the file would grow past %d MiB", maxFile>>20)
 	}
 	if err := p.WriteFile(ctx, a.Path, []byte(strings.ReplaceAll(before, a.Old, a.New))); err != nil {
 		return patchResult{}, err
@@ -87,7 +87,7 @@ func replace(ctx context.Context, p place, a patchArguments) (patchResult, error
 }
 
 func notFound(path string) error {
-	return mistakef("old_string is not in %s: read the file, and copy the text exactly, without the line numbers", path)
+	return Mistakef("old_string is not in %s: read the file, and copy the text exactly, without the line numbers", path)
 }
 
 // diff describes the replacements. It is given them, so it searches for nothing.

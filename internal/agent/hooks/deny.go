@@ -31,7 +31,7 @@ type Rules struct {
 }
 
 // Compile returns an error that starts with the key that is wrong.
-func (d Deny) Compile() (*Rules, error) {
+func Compile(d Deny) (*Rules, error) {
 	r := &Rules{paths: d.Paths}
 	for i, source := range d.Commands {
 		pattern, err := regexp.Compile(source)
@@ -133,7 +133,8 @@ func (d denier) firstDenied(ctx context.Context, dir string, files, words []stri
 
 // denies takes a glob with no slash for a name in any folder, and another relative one from the workdir.
 func (r *Rules) denies(name, workdir string) bool {
-	for ; name != "/"; name = path.Dir(name) {
+	const longest = 8 << 10 // a longer word is no path, but its start may be
+	for name = name[:min(len(name), longest)]; name != "/"; name = path.Dir(name) {
 		for _, glob := range r.paths {
 			subject := name
 			if glob = path.Clean(glob); !strings.Contains(glob, "/") {

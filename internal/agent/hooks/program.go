@@ -19,7 +19,7 @@ import (
 
 const before, after = "before", "after"
 
-// Program is a hook that runs a command on this machine. docs/agent.md has its input and output.
+// Program describes a hook that runs a command on this machine. docs/agent.md has its input and output.
 type Program struct {
 	Run     string        `yaml:"run"`
 	Dir     string        `yaml:"dir,omitempty"`
@@ -28,27 +28,27 @@ type Program struct {
 	Timeout time.Duration `yaml:"timeout,omitempty"`    // 30 s if zero
 }
 
-// Check finds what would make the hook fail at every call.
-func (p Program) Check() error {
+// FromProgram returns a hook for any number of episodes, unless it would fail at every call.
+func FromProgram(p Program) (agent.Hook, error) {
 	if p.When != "" && p.When != before && p.When != after || p.Timeout < 0 {
-		return errors.New("when must be before or after, and timeout more than 0")
+		return nil, errors.New("when must be before or after, and timeout more than 0")
 	}
-	return hostprogram.Check(p.Run, p.Dir)
+	return program(p), hostprogram.Check(p.Run, p.Dir)
 }
+
+type program Program
 
 type ruling struct {
 	Refuse string  `json:"refuse"`
 	Result *string `json:"result"`
 }
 
-// Before implements [agent.Hook].
-func (p Program) Before(ctx context.Context, call trajectory.FunctionCall) (string, error) {
+func (p program) Before(ctx context.Context, call trajectory.FunctionCall) (string, error) {
 	r, err := p.ask(ctx, before, call, nil)
 	return r.Refuse, err
 }
 
-// After implements [agent.Hook].
-func (p Program) After(ctx context.Context, call trajectory.FunctionCall, result string) (string, error) {
+func (p program) After(ctx context.Context, call trajectory.FunctionCall, result string) (string, error) {
 	r, err := p.ask(ctx, after, call, &result)
 	if r.Refuse != "" {
 		return agent.Problem("the call ran, and its result is withheld: %s", r.Refuse), err
@@ -56,7 +56,7 @@ func (p Program) After(ctx context.Context, call trajectory.FunctionCall, result
 	return *cmp.Or(r.Result, &result), err
 }
 
-func (p Program) ask(ctx context.Context, event string, call trajectory.FunctionCall, result *string) (r ruling, err error) {
+func (p program) ask(ctx context.Context, event string, call trajectory.FunctionCall, result *string) (r ruling, err error) {
 	if cmp.Or(p.When, event) != event || len(p.Tools) > 0 && !slices.Contains(p.Tools, call.Name) {
 		return r, nil
 	}

@@ -35,10 +35,10 @@ type Server struct {
 }
 
 // Outside reports whether the server lies beyond the episode's sandbox.
-func (s Server) Outside() bool { return s.Host || s.URL != "" }
+func Outside(s Server) bool { return s.Host || s.URL != "" }
 
 // Check returns an error that starts with the key that is wrong.
-func (s Server) Check() error {
+func Check(s Server) error {
 	address, err := url.Parse(s.URL)
 	switch {
 	case !regexp.MustCompile(`^[a-zA-Z][\w-]{0,23}$`).MatchString(s.Name):

@@ -16,6 +16,7 @@ import (
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/internal/headers"
+	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/internal/text"
 )
 
@@ -43,7 +44,7 @@ type Session struct {
 }
 
 // Open starts or reaches a server that has passed Check, and lists its tools. The caller must Close the session.
-func (s Server) Open(ctx context.Context, place Place) (*Session, error) {
+func Open(ctx context.Context, s Server, place Place) (*Session, error) {
 	s.Timeout, place.MaxOutput = cmp.Or(s.Timeout, time.Minute), cmp.Or(place.MaxOutput, 32<<10)
 	session := &Session{server: s, place: place}
 	transport, err := session.reach(ctx)
@@ -164,7 +165,7 @@ func (s *Session) ending(ctx context.Context) (env.Result, bool) {
 func (s *Session) failure(ctx context.Context, what string, cause error) error {
 	s.gaveUp.Store(true)
 	why := text.Line(s.mask(cause.Error()), 400)
-	if refusal(cause) == nil {
+	if refusal(cause) == nil && !errors.Is(cause, errTooLong) {
 		ended, gone := s.ending(ctx)
 		if gone && !errors.Is(cause, errSilent) {
 			why = fmt.Sprint("it ended with exit ", ended.ExitCode)
@@ -180,7 +181,7 @@ func (s *Session) failure(ctx context.Context, what string, cause error) error {
 func (s *Session) mask(said string) string {
 	for _, secret := range s.secrets {
 		if len(secret) >= 8 { // a shorter one would turn up by chance
-			said = strings.ReplaceAll(said, secret, "[REDACTED]")
+			said = strings.ReplaceAll(said, secret, redact.Mask)
 		}
 	}
 	return said

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 
@@ -15,6 +16,8 @@ import (
 
 // maxMessage is the longest message that a server may send.
 const maxMessage = 16 << 20
+
+var errTooLong = errors.New("it sent a message of over 16 MiB")
 
 // overStdio drops the lines that are no messages, such as a greeting, at which the SDK would hang up.
 func overStdio(process *env.Process) sdk.Transport {
@@ -27,7 +30,11 @@ func overStdio(process *env.Process) sdk.Transport {
 				_, _ = sink.Write(append(bytes.Clone(line), '\n')) // once the session has ended, it is dropped
 			}
 		}
-		sink.CloseWithError(lines.Err())
+		err := lines.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
+			err = errTooLong
+		}
+		sink.CloseWithError(err)
 	}()
 	return &sdk.IOTransport{Reader: messages, Writer: input{process}, MaxLineLength: -1}
 }

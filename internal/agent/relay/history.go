@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/volley/volley/agent/model"
+	"github.com/volley/volley/internal/agent/callids"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/trajectory"
 )
@@ -18,14 +19,21 @@ type history struct {
 	record  *trajectory.Record
 	opening []trajectory.Message // stays in a record that gets no conversation
 	byKey   map[key][]int
+	byLink  map[link][]int
 	before  []int         // of each message, the one that it first came after; absent for none
 	saw     map[int][]int // of each reply, the messages of its request
-	callIDs map[string]bool
+	callIDs callids.Taken
 	// unanswered is the last request that got no reply.
 	unanswered asked
 }
 
 const absent = -1
+
+// link is a message after another.
+type link struct {
+	previous int
+	key      key
+}
 
 // asked is a request's messages as the model gets them.
 type asked struct {
@@ -74,7 +82,7 @@ func canonical(arguments string) string {
 }
 
 func newHistory(record *trajectory.Record) *history {
-	h := &history{record: record, opening: record.Messages, byKey: map[key][]int{}, saw: map[int][]int{}, callIDs: map[string]bool{}}
+	h := &history{record: record, opening: record.Messages, byKey: map[key][]int{}, byLink: map[link][]int{}, saw: map[int][]int{}, callIDs: callids.Taken{}}
 	record.Messages, record.Tools = nil, nil
 	return h
 }
@@ -106,6 +114,12 @@ func (h *history) match(messages []trajectory.Message) asked {
 
 // find chooses among messages that are alike: by their reasoning, if that was sent, and then by what they came after.
 func (h *history) find(k key, reasoning string, previous int, free func(int) bool) int {
+	// In a history that only grew, none can beat this one, however often its words were said.
+	for _, at := range slices.Backward(h.byLink[link{previous, k}]) {
+		if (reasoning == "" || h.record.Messages[at].Reasoning == reasoning) && free(at) {
+			return at
+		}
+	}
 	best, bestRank := absent, -1
 	for _, at := range h.byKey[k] {
 		rank := 0
@@ -145,7 +159,8 @@ func (h *history) add(a asked, tools []trajectory.Tool, reply model.Reply) traje
 			view.Context = append(view.Context, trajectory.Span{previous, previous + 1})
 		}
 	}
-	message := h.withIDs(reply.Message)
+	message := reply.Message
+	message.ToolCalls = h.callIDs.Assign(message.ToolCalls)
 	h.saw[h.note(keyOf(message), previous)] = a.indexes
 	h.record.AddStep(reply.Step(trajectory.StepAgent, view), message)
 	return message
@@ -155,20 +170,8 @@ func (h *history) add(a asked, tools []trajectory.Tool, reply model.Reply) traje
 func (h *history) note(k key, previous int) int {
 	at := len(h.before)
 	h.byKey[k], h.before = append(h.byKey[k], at), append(h.before, previous)
+	h.byLink[link{previous, k}] = append(h.byLink[link{previous, k}], at)
 	return at
-}
-
-// withIDs gives each call an id of its own, as the loop does.
-func (h *history) withIDs(m trajectory.Message) trajectory.Message {
-	m.ToolCalls = slices.Clone(m.ToolCalls)
-	for i := range m.ToolCalls {
-		call := &m.ToolCalls[i]
-		for n := len(h.callIDs) + 1; call.ID == "" || h.callIDs[call.ID]; n++ {
-			call.ID = fmt.Sprintf("call%05d", n)
-		}
-		h.callIDs[call.ID] = true
-	}
-	return m
 }
 
 func (h *history) addTools(tools []trajectory.Tool) []int {

@@ -116,3 +116,16 @@ func TestARewrittenHistoryIsStoredOnce(t *testing.T) {
 		t.Errorf("a signature goes back only after its own history: %+v, %+v", kept.Native, moved.Native)
 	}
 }
+
+func TestAMessageThatIsSaidOftenIsFoundAtOnce(t *testing.T) {
+	s, history := newSession(t.Context(), &Agent{Model: &parrot{}}, &trajectory.Record{}), []trajectory.Message{user("go on")}
+	for range 50 {
+		reply, err := s.complete(model.Request{Messages: history})
+		testenv.Must(t, err)
+		history = append(history, says(reply.Message.Content), user("go on"))
+	}
+	looked := 0
+	if at := s.history.find(keyOf(user("go on")), "", 49, func(int) bool { looked++; return true }); at != 50 || looked != 1 {
+		t.Errorf("found %d, after looking at %d", at, looked)
+	}
+}

@@ -91,7 +91,7 @@ func (a *Agent) Run(ctx context.Context, sandbox *env.Sandbox, record *trajector
 	if record.StopReason == trajectory.StopSandbox {
 		return nil
 	}
-	return readAnswer(ctx, sandbox, files+"output", record)
+	return s.readAnswer(ctx, sandbox, files+"output")
 }
 
 // script is the command after its variables. The prompt is read from its file, so it is never parsed.
@@ -132,14 +132,17 @@ func (s *session) ending(ran env.Result) (trajectory.StopReason, error) {
 }
 
 // readAnswer takes the command's own answer, if it left one that can be read.
-func readAnswer(ctx context.Context, sandbox *env.Sandbox, name string, record *trajectory.Record) error {
+func (s *session) readAnswer(ctx context.Context, sandbox *env.Sandbox, name string) error {
 	answer, err := sandbox.ReadFile(ctx, name, maxAnswer)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+	if errors.Is(err, env.ErrTooLarge) {
+		s.warn(fmt.Sprintf("the agent's VOLLEY_OUTPUT_FILE has over %d MiB, so it is not taken as the answer", maxAnswer>>20))
+	}
+	if _, unreadable := err.(*fs.PathError); unreadable { //nolint:errorlint // wrapped, it is about the host's files or pipes
 		return nil
 	} else if errors.Is(err, env.ErrWrecked) {
-		record.StopReason = trajectory.StopSandbox
+		s.record.StopReason = trajectory.StopSandbox
 		return nil
 	}
-	record.Output = strings.TrimSpace(text.Valid(string(answer)))
+	s.record.Output = strings.TrimSpace(text.Valid(string(answer)))
 	return err
 }

@@ -1,9 +1,12 @@
 package relay
 
 import (
+	"bufio"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -255,4 +258,74 @@ func TestAListenerThatDoesNotWorkIsPassedOver(t *testing.T) {
 			t.Errorf("with %s: %v", listener, err)
 		}
 	}
+}
+
+func TestARequestThatIsSaidToBeTooLargeIsNotRead(t *testing.T) {
+	s := newServer(newSession(t.Context(), &Agent{}, &trajectory.Record{}), "")
+	body := strings.NewReader("{}")
+	if answer := s.chat(&http.Request{ContentLength: maxBody + 1, Body: io.NopCloser(body)}); answer.status != 413 || body.Len() != 2 {
+		t.Errorf("%+v, with %d bytes unread", answer, body.Len())
+	}
+}
+
+func TestAnAnswerThatIsTooLargeIsNotDroppedInSilence(t *testing.T) {
+	var warned string
+	a := Agent{SharedNetwork: true, Warn: func(line string) { warned += line }, Script: fmt.Sprintf(`head -c %d /dev/zero >"$VOLLEY_OUTPUT_FILE"; echo printed`, maxAnswer+1)}
+	record := &trajectory.Record{}
+	if testenv.Must(t, a.Run(t.Context(), sandboxWith(t, "python3"), record)); record.Output != "printed" || !strings.Contains(warned, "over 4 MiB") {
+		t.Errorf("%.80q, after %q", record.Output, warned)
+	}
+}
+
+// stream is a connection whose client has sent all that it will.
+type stream struct {
+	io.Reader
+	strings.Builder
+}
+
+func (*stream) Close() error      { return nil }
+func (*stream) CloseWrite() error { return nil }
+
+func FuzzRequests(f *testing.F) {
+	f.Add(`{"messages":[{"role":"developer","content":[{"type":"text","text":"a"}]}],"stop":"x","stream":true}`)
+	f.Add(`{"messages":[{"role":"assistant","content":null,"tool_calls":[{"id":"a","function":{"name":"f","arguments":"{"}}]}],"tools":[{"type":"function","function":{"name":"f"}}]}`)
+	f.Add(`{"messages":[{"role":"wizard"}]}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		p, record := &parrot{}, &trajectory.Record{}
+		c := &stream{Reader: strings.NewReader(fmt.Sprintf("POST /v1/chat/completions HTTP/1.1\r\nContent-Length: %d\r\n\r\n%s", len(body), body))}
+		newServer(newSession(t.Context(), &Agent{Model: p}, record), "").serve(t.Context(), c)
+		if want := []string{"HTTP/1.1 400", "HTTP/1.1 200"}[len(p.requests)]; !strings.HasPrefix(c.String(), want) {
+			t.Fatalf("after %d calls: %s", len(p.requests), c.String())
+		}
+		for i, step := range record.Steps {
+			if !slices.Equal(keysOf(step.Apply(record.Messages)), keysOf(p.requests[i].Messages)) {
+				t.Errorf("the record has %+v", record.Messages)
+			}
+		}
+	})
+}
+
+func FuzzDemultiplex(f *testing.F) {
+	f.Add("hello", "2 !!\n3 \n\n")
+	f.Fuzz(func(t *testing.T, data, noise string) {
+		if strings.Contains(noise, "own") || len(data)+len(noise) > maxConns {
+			return
+		}
+		line := "own " + base64.StdEncoding.EncodeToString([]byte("a"+data)) + "\n"
+		l := &listener{lines: bufio.NewScanner(strings.NewReader(line + noise + "\n" + line + "own \n"))}
+		got := make(chan string, 1)
+		testenv.Must(t, l.demultiplex(t.Context(), func(c conn) {
+			if c.(*muxConn).number != "own" {
+				_ = c.Close()
+				return
+			}
+			go func() {
+				all, _ := io.ReadAll(c)
+				got <- string(all)
+			}()
+		}))
+		if all := <-got; all != "a"+data+"a"+data {
+			t.Errorf("got %q", all)
+		}
+	})
 }

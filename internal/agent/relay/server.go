@@ -105,9 +105,15 @@ func (s *server) route(r *http.Request) response {
 	}
 }
 
+func (s *server) tooLarge() response {
+	return s.refuse(http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("a request may have up to %d MiB", maxBody>>20))
+}
+
 func (s *server) chat(r *http.Request) response {
 	size := r.ContentLength
-	if size < 0 || size > maxBody {
+	if size > maxBody {
+		return s.tooLarge()
+	} else if size < 0 {
 		size = maxBody
 	}
 	if !s.bodies.TryAcquire(size) {
@@ -116,7 +122,7 @@ func (s *server) chat(r *http.Request) response {
 	defer s.bodies.Release(size)
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	if len(body) > maxBody {
-		return s.refuse(http.StatusRequestEntityTooLarge, "request_too_large", fmt.Sprintf("a request may have up to %d MiB", maxBody>>20))
+		return s.tooLarge()
 	}
 	var q chatRequest
 	var request model.Request

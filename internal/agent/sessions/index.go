@@ -41,39 +41,49 @@ type session struct {
 }
 
 // Open indexes the finished episodes of runs. It leaves out an oracle's, which are made of the tasks' solutions.
-func Open(ctx context.Context, runs []string) (*Index, error) {
+func Open(ctx context.Context, runs []string) (_ *Index, err error) {
 	x, hash := &Index{}, sha256.New()
+	if x.sessions, err = list(ctx, runs, maxSessions); err != nil {
+		return nil, err
+	}
+	for i := range x.sessions {
+		s := &x.sessions[i]
+		record, turns, err := s.read()
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		s.count(turns)
+		s.task, x.words = x.tasks.add(record), x.words+float64(s.length)
+		fmt.Fprintf(hash, "%s %v %v\n", s.name, *cmp.Or(record.Reward, new(math.NaN())), turns)
+	}
+	x.tasks.close()
+	x.digest = fmt.Sprintf("%.8x", hash.Sum(nil))
+	return x, nil
+}
+
+// list finds where the sessions are, so that too many are refused before any is indexed.
+func list(ctx context.Context, runs []string, most int) (all []session, _ error) {
 	for i, dir := range runs {
 		run, err := trajectory.Open(dir)
 		if err != nil {
 			return nil, err
 		}
-		before := len(x.sessions)
+		before := len(all)
 		for found, err := range run.Locations() {
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return nil, err
 			} else if found.Error != nil || found.Model == "oracle" {
 				continue
-			} else if len(x.sessions) == maxSessions {
-				return nil, fmt.Errorf("the runs have over %d episodes: name fewer", maxSessions)
+			} else if len(all) == most {
+				return nil, fmt.Errorf("the runs have over %d episodes: name fewer", most)
 			}
-			record, err := run.RecordAt(found.At, found.ID)
-			if err != nil {
-				return nil, err
-			}
-			s := session{run: run, at: found.At, id: record.ID, name: fmt.Sprintf("%d-%.10s", i+1, record.ID), task: x.tasks.add(record)}
-			turns := turnsOf(record)
-			s.count(turns)
-			x.sessions, x.words = append(x.sessions, s), x.words+float64(s.length)
-			fmt.Fprintf(hash, "%s %v %v\n", s.name, *cmp.Or(record.Reward, new(math.NaN())), turns)
+			all = append(all, session{run: run, at: found.At, id: found.ID, name: fmt.Sprintf("%d-%.10s", i+1, found.ID)})
 		}
-		if len(x.sessions) == before {
+		if len(all) == before {
 			return nil, fmt.Errorf("%s has no finished episode of a model's: run its job first", dir)
 		}
 	}
-	x.tasks.close()
-	x.digest = fmt.Sprintf("%.8x", hash.Sum(nil))
-	return x, nil
+	return all, nil
 }
 
 // Digest changes whenever what can be found does.

@@ -43,11 +43,11 @@ func (x *Index) Tool(without *Task, maxOutput int) agent.Tool {
 	return tools.Func(name, "Search earlier sessions by keywords, to see how like tasks were done. Give a result's session_id in place of a query to read more of it.",
 		`{"type": "object", "properties": {
 			"query": {"type": "string"},
-			"limit": {"type": "integer", "description": "How many sessions; 3 by default."},
+			"limit": {"type": "integer", "minimum": 0, "description": "How many sessions; 3 by default."},
 			"role_filter": {"type": "string", "description": "Only messages of these roles: user, assistant, tool, with commas between."},
 			"session_id": {"type": "string"},
-			"around_message_id": {"type": "integer"},
-			"window": {"type": "integer", "description": "How many messages on each side; 5 by default."}
+			"around_message_id": {"type": "integer", "minimum": 0},
+			"window": {"type": "integer", "minimum": 0, "description": "How many messages on each side; 5 by default."}
 		}}`, s.call)
 }
 

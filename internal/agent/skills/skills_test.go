@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/testenv"
+	"github.com/volley/volley/trajectory"
 )
 
 func page(name string) string {
@@ -111,4 +113,49 @@ func TestAShelfChangesOnlyItself(t *testing.T) {
 	if got := jsontext.String(shelf.Changes()); got != want || library.Digest() != digest {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestTheLimitsOfAFolder(t *testing.T) {
+	crowded, wide := map[string]string{}, map[string]string{"a/SKILL.md": page("a")}
+	for i := range MaxSkills + 1 {
+		crowded[fmt.Sprintf("s%d/SKILL.md", i)] = page(fmt.Sprint("s", i))
+	}
+	for i := range maxFiles {
+		wide[fmt.Sprint("a/", i)] = ""
+	}
+	for want, files := range map[string]map[string]string{"at most 1000 skills": crowded, "at most 500 files": wide, "over 64 MiB": {"a/SKILL.md": page("a"), "a/vast": ""}} {
+		dir := t.TempDir()
+		if testenv.WriteFiles(t, dir, files); len(files) == 2 {
+			testenv.Must(t, os.Truncate(filepath.Join(dir, "a/vast"), 1<<36)) // it has no blocks, and would not fit in memory
+		}
+		if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	library := Library{}
+	for i := range 100 {
+		library[fmt.Sprint(i)] = &Skill{Name: fmt.Sprint(i), Description: strings.Repeat("d", maxDescription)}
+	}
+	if prompt := library.Prompt(); len(prompt) > maxIndex+2*maxDescription || !strings.HasSuffix(prompt, "skills_list has 84 more.") {
+		t.Errorf("%d bytes, ending in %q", len(prompt), prompt[len(prompt)-40:])
+	}
+}
+
+func FuzzSkill(f *testing.F) {
+	f.Add(page("a"), "scripts/run.sh", "data")
+	f.Add("\uFEFF---\r\nname: a\r\ndescription: >\r\n  Two\r\n  lines.\r\n---", "../x", "/")
+	f.Fuzz(func(t *testing.T, content, file, category string) {
+		skill, err := Library{}.After(trajectory.SkillChange{
+			Action: trajectory.Added, Name: "a", Category: category, Written: []trajectory.SkillFile{{Path: MainFile, Content: content}, {Path: file}},
+		})
+		if err != nil {
+			return
+		}
+		if full := filepath.Join(skill.Dir(), file); !filepath.IsLocal(full) || !strings.HasPrefix(full, skill.Dir()+"/") {
+			t.Errorf("%q in %q leads to %q", file, category, full)
+		}
+		if skill.Description == "" || strings.ContainsAny(skill.Description, "\n\x00") || !utf8.ValidString(skill.Description) {
+			t.Errorf("the description is %q", skill.Description)
+		}
+	})
 }

@@ -27,12 +27,12 @@ func (s *Shelf) Tools() []agent.Tool {
 	return []agent.Tool{
 		tools.Func("skills_list", "List the skills, with what each is for.", `{"type": "object", "properties": {
 			"category": {"type": "string"},
-			"offset": {"type": "integer", "description": "The next_offset of a list that was cut."}
+			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of a list that was cut."}
 		}}`, s.list),
 		tools.Func("skill_view", "Read a skill's instructions, or one of its linked files."+scripts, `{"type": "object", "properties": {
 			"name": {"type": "string"},
 			"file_path": {"type": "string", "description": "One of its linked_files, in place of SKILL.md."},
-			"offset": {"type": "integer", "description": "The next_offset of a file that was cut."}
+			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of a file that was cut."}
 		}, "required": ["name"]}`, s.view),
 		tools.Func(Manage, "Save or change a skill. create and edit take the whole SKILL.md as content. patch replaces "+
 			"a piece of SKILL.md, or of file_path. write_file and remove_file are for its other files.", `{"type": "object", "properties": {

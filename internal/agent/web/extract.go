@@ -50,7 +50,7 @@ type extractResult struct {
 func (c *Client) Extract(maxOutput int) agent.Tool {
 	return tools.Func("web_extract", "Read web pages as text.", `{"type": "object", "properties": {
 			"urls": {"type": "array", "items": {"type": "string"}, "maxItems": 5},
-			"offset": {"type": "integer", "description": "The next_offset of a page that was cut."}
+			"offset": {"type": "integer", "minimum": 0, "description": "The next_offset of a page that was cut."}
 		}, "required": ["urls"]}`,
 		func(ctx context.Context, a extractArguments) (extractResult, error) {
 			if len(a.URLs) == 0 || len(a.URLs) > maxURLs {

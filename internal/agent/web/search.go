@@ -12,6 +12,7 @@ import (
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/agent/tools"
+	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/internal/text"
 )
 
@@ -60,7 +61,7 @@ func (c *Client) search(ctx context.Context, a searchArguments) (result searchRe
 	if err != nil {
 		reason := err.Error()
 		if c.key != "" {
-			reason = strings.ReplaceAll(reason, c.key, "[REDACTED]")
+			reason = strings.ReplaceAll(reason, c.key, redact.Mask)
 		}
 		return result, cmp.Or[error](ctx.Err(), &failure{"the search service: " + text.Line(reason, 400), err})
 	}

@@ -11,13 +11,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+	"unicode/utf8"
 
+	"github.com/volley/volley/agent"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/testenv"
 )
@@ -206,4 +209,37 @@ func TestSearchServices(t *testing.T) {
 			t.Errorf("%q: got %s, %v after %d requests", c.answers, got, err, asked.Load())
 		}
 	}
+}
+
+func TestCallsBeyondTheLimitsAskNobody(t *testing.T) {
+	w := newWorld(t, Config{}, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("asked %s", r.URL) })
+	for _, c := range []struct {
+		tool      agent.Tool
+		arguments any
+		want      string
+	}{
+		{w.Search(), searchArguments{strings.Repeat("a ", 51)}, "1 to 50 words"},
+		{w.Search(), searchArguments{strings.Repeat("é", 401)}, "at most 400 characters"},
+		{w.Extract(1000), extractArguments{URLs: slices.Repeat([]string{"http://site.test"}, 6)}, "1 to 5 urls"},
+		{w.Extract(1000), extractArguments{[]string{"http://site.test"}, -1}, "offset must be at least 0"},
+	} {
+		if got, err := c.tool.Call(t.Context(), json.RawMessage(jsontext.String(c.arguments))); err != nil || !strings.Contains(got, c.want) {
+			t.Errorf("got %s, %v; want %q", got, err, c.want)
+		}
+	}
+	if _, err := New(Config{Service: SearXNG, URL: w.config.URL, Results: 21}, false); err == nil || !strings.Contains(err.Error(), "1 to 20") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzPages(f *testing.F) {
+	f.Add("<title>Caf\xe9</title><nav><main>x</main></nav><p hidden><a href=//b.test>b", "text/html; charset=iso-8859-1")
+	f.Add("\xff\xfea\x00", "")
+	base := &url.URL{Scheme: "http", Host: "site.test"}
+	f.Fuzz(func(t *testing.T, body, contentType string) {
+		title, content, _ := textOf(body, contentType, base)
+		if !utf8.ValidString(content) || strings.ContainsRune(content, 0) || strings.Contains(title, "\n") || len(content) > 20*len(body) {
+			t.Errorf("got %q and %q", title, content)
+		}
+	})
 }

@@ -1,4 +1,5 @@
-package tools
+// Package delegate has the tool with which an agent hands work to subagents.
+package delegate
 
 import (
 	"context"
@@ -16,8 +17,20 @@ const childInstructions = `You are a subagent. Another agent has given you one p
 Other subagents may be at work there too, so keep to your own part. Nobody can answer questions.
 Only your final answer goes back: say in it what you did and found, and which files you changed.`
 
-// Delegation is the tool delegate_task.
-type Delegation struct {
+// Name is that of the tool.
+const Name = "delegate_task"
+
+// Path returns a subagent's numbers, as 2 and 1 for the first child of the second. It is
+// empty for the episode's own agent, and for a nil Caller.
+func Path(c *agent.Caller) []string {
+	if c == nil || c.Record().ParentCall == "" {
+		return nil
+	}
+	return strings.Split(c.Record().ID, ".")[1:]
+}
+
+// Tool starts subagents, within its limits.
+type Tool struct {
 	MaxAtOnce   int // in one call
 	MaxChildren int // of one agent
 	// Agent returns the agent for a child. path numbers it within the episode, as 2 or 2.1.
@@ -32,10 +45,10 @@ type assignment struct {
 }
 
 // Spec implements [agent.Tool].
-func (d Delegation) Spec() trajectory.Tool {
+func (d Tool) Spec() trajectory.Tool {
 	const one = `"goal":{"type":"string"},"context":{"type":"string","description":"All that it needs to know, as it sees none of this conversation."}`
 	return trajectory.Tool{Type: "function", Function: trajectory.Function{
-		Name: "delegate_task",
+		Name: Name,
 		Description: fmt.Sprintf("Hand work to a subagent, which has your tools and your files but a history of its own, and get its answer. "+
 			"Give goal for one, or tasks for up to %d that work side by side. What they spend comes out of your own limits.", d.MaxAtOnce),
 		Parameters: json.RawMessage(`{"type":"object","properties":{` + one + `,"tasks":{"type":"array","items":{"type":"object","properties":{` + one + `},"required":["goal"]}}}}`),
@@ -43,7 +56,7 @@ func (d Delegation) Spec() trajectory.Tool {
 }
 
 // Call implements [agent.Tool].
-func (d Delegation) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (d Tool) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
 	caller := agent.CallerOf(ctx)
 	parent := caller.Record()
 	tasks, problem := d.read(arguments, len(parent.Children))
@@ -76,7 +89,7 @@ func (d Delegation) Call(ctx context.Context, arguments json.RawMessage) (string
 	return report(children), nil
 }
 
-func (d Delegation) read(arguments json.RawMessage, had int) (tasks []assignment, problem string) {
+func (d Tool) read(arguments json.RawMessage, had int) (tasks []assignment, problem string) {
 	var a struct {
 		assignment
 		Tasks []assignment `json:"tasks"`

@@ -1,9 +1,9 @@
-package tools
+// Package toolsearch lets a model find and call tools that are too many for requests to list.
+package toolsearch
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -11,15 +11,12 @@ import (
 	"unicode"
 
 	"github.com/volley/volley/agent"
-	"github.com/volley/volley/internal/jsontext"
+	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/trajectory"
 )
 
-// RelayName is the name of the tool that [Relay] returns.
-const RelayName = "tool_call"
-
-// Catalogue is tools that are too many for requests to list.
+// Catalogue is the tools that can be found.
 type Catalogue []trajectory.Function
 
 // Tools returns tool_search and tool_describe, with which a model finds them.
@@ -31,33 +28,16 @@ func (c Catalogue) Tools() []agent.Tool {
 		some = append(some, chunk[0])
 	}
 	return []agent.Tool{
-		hostTool{define("tool_search",
+		tools.Func("tool_search",
 			fmt.Sprintf("Find tools by keywords, among %d more that you have, such as: %s. An empty query lists them all.", len(c), strings.Join(some, ", ")),
 			`{"type": "object", "properties": {
 				"query": {"type": "string"},
-				"limit": {"type": "integer", "description": "8 by default, and at most 50."},
-				"offset": {"type": "integer"}
-			}}`, c.search)},
-		hostTool{define("tool_describe", "Get the whole description and the parameters of a tool that tool_search has found.",
-			`{"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}`, c.describe)},
+				"limit": {"type": "integer", "minimum": 0, "description": "8 by default, and at most 50."},
+				"offset": {"type": "integer", "minimum": 0}
+			}}`, c.search),
+		tools.Func("tool_describe", "Get the whole description and the parameters of a tool that tool_search has found.",
+			`{"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}`, c.describe),
 	}
-}
-
-// hostTool needs no sandbox.
-type hostTool struct{ *definition }
-
-func (t hostTool) Spec() trajectory.Tool { return t.spec }
-
-func (t hostTool) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
-	var result any
-	checked, err := t.check(arguments)
-	if err == nil {
-		result, err = t.run(ctx, place{}, checked)
-	}
-	if err != nil {
-		return agent.Problem("%v", err), nil
-	}
-	return jsontext.String(result), nil
 }
 
 func (c Catalogue) names() (names []string) {
@@ -85,7 +65,7 @@ type foundTools struct {
 	Total int         `json:"total"`
 }
 
-func (c Catalogue) search(_ context.Context, _ place, q toolQuery) (foundTools, error) {
+func (c Catalogue) search(_ context.Context, q toolQuery) (foundTools, error) {
 	found, wanted := []foundTool{}, keywords(text.Head(q.Query, 1000))
 	for i, score := range c.scores(wanted) {
 		if c[i].Name == strings.TrimSpace(q.Query) {
@@ -143,11 +123,11 @@ func keywords(s string) []string {
 	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-func (c Catalogue) describe(_ context.Context, _ place, q toolQuery) (trajectory.Function, error) {
+func (c Catalogue) describe(_ context.Context, q toolQuery) (trajectory.Function, error) {
 	if i := slices.Index(c.names(), q.Name); i >= 0 {
 		return c[i], nil
 	}
-	return trajectory.Function{}, mistake(notInCatalogue(q.Name, c.names()))
+	return trajectory.Function{}, tools.Mistakef("%s", notInCatalogue(q.Name, c.names()))
 }
 
 func notInCatalogue(name string, names []string) string {
@@ -156,44 +136,4 @@ func notInCatalogue(name string, names []string) string {
 		advice = fmt.Sprintf("did you mean %q?", near)
 	}
 	return fmt.Sprintf("there is no tool %q among those that tool_search finds: %s", text.Line(name, 80), advice)
-}
-
-// Relay returns the tool with which a model calls an [agent.Unlisted] one.
-func Relay() agent.Tool { return agent.Relay{Tool: relay{}} }
-
-type relay struct{}
-
-func (relay) Spec() trajectory.Tool {
-	return trajectory.Tool{Type: "function", Function: trajectory.Function{
-		Name: RelayName, Description: "Call a tool that tool_search has found, with the arguments that tool_describe says it takes.",
-		Parameters: json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name"]}`),
-	}}
-}
-
-func (relay) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
-	var a struct {
-		Name      string           `json:"name"`
-		Arguments *json.RawMessage `json:"arguments"`
-	}
-	strict := json.NewDecoder(strings.NewReader(string(arguments)))
-	if strict.DisallowUnknownFields(); strict.Decode(&a) != nil {
-		return agent.Problem("give only the tool's name, and its own arguments inside arguments"), nil //nolint:nilerr // the model's mistake is a result
-	}
-	call := trajectory.FunctionCall{Name: a.Name}
-	if a.Arguments != nil && json.Unmarshal(*a.Arguments, &call.Arguments) != nil { // some models write the object in a string
-		call.Arguments = string(*a.Arguments)
-	}
-	caller := agent.CallerOf(ctx)
-	var names []string
-	for _, t := range caller.Tools() {
-		if _, unlisted := t.(agent.Unlisted); unlisted {
-			names = append(names, t.Spec().Function.Name)
-		} else if t.Spec().Function.Name == a.Name {
-			return agent.Problem("not run: call %s directly", a.Name), nil
-		}
-	}
-	if !slices.Contains(names, a.Name) {
-		return agent.Problem("%s", notInCatalogue(a.Name, names)), nil
-	}
-	return caller.Invoke(ctx, call)
 }

@@ -1,22 +1,14 @@
-package tools
+package process
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"io"
-	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/env"
-	"github.com/volley/volley/internal/text"
 )
-
-// maxLog is how much of the end of a process's output is kept.
-const maxLog = 1 << 20
 
 // process is a command in the background.
 type process struct {
@@ -81,9 +73,9 @@ func (p *process) kill() {
 // send gives up waiting for a process that does not read. The data is still on its way then.
 func (p *process) send(ctx context.Context, data string, last bool) error {
 	if len(data) > maxInput {
-		return mistakef("data may be up to %d MiB: put it in a file", maxInput>>20)
+		return tools.Mistakef("data may be up to %d MiB: put it in a file", maxInput>>20)
 	}
-	const notReading = mistake("the process is not reading its input: what was sent is waiting for it, and no more is taken until then")
+	notReading := tools.Mistakef("the process is not reading its input: what was sent is waiting for it, and no more is taken until then")
 	select {
 	case p.sending <- struct{}{}:
 	default:
@@ -101,65 +93,12 @@ func (p *process) send(ctx context.Context, data string, last bool) error {
 	select {
 	case err := <-sent:
 		if err != nil {
-			return mistake("the process has ended, or its input is closed")
+			return tools.Mistakef("the process has ended, or its input is closed")
 		}
 		return nil
 	case <-time.After(10 * time.Second):
 		return notReading
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// outputLog keeps the last maxLog bytes, and counts the lines before them.
-type outputLog struct {
-	mu      sync.Mutex
-	data    []byte
-	dropped int
-}
-
-func (l *outputLog) Write(b []byte) (int, error) {
-	l.mu.Lock()
-	l.data = append(l.data, b...)
-	full := len(l.data) > 2*maxLog
-	if full {
-		l.trim()
-	}
-	l.mu.Unlock()
-	if full { // a flood must not take a processor from the other episodes
-		time.Sleep(20 * time.Millisecond)
-	}
-	return len(b), nil
-}
-
-func (l *outputLog) trim() {
-	extra := max(0, len(l.data)-maxLog)
-	l.dropped += bytes.Count(l.data[:extra], []byte("\n"))
-	l.data = slices.Delete(l.data, 0, extra)
-}
-
-// read gives the same for the same output, in whatever pieces that came.
-func (l *outputLog) read() (kept string, dropped int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.trim()
-	return string(l.data), l.dropped
-}
-
-// page puts lines in a result: from the line offset on, or with none the last.
-func (l *outputLog) page(result *processResult, offset, limit, size int) {
-	kept, dropped := l.read()
-	lines := slices.Collect(strings.Lines(kept))
-	from := min(max(0, offset-1-dropped), len(lines))
-	if offset == 0 {
-		from = max(0, len(lines)-limit)
-	}
-	to := min(from+limit, len(lines))
-	result.Output, result.TotalLines = new(text.Valid(text.Ends(strings.Join(lines[from:to], ""), size))), dropped+len(lines)
-	if from < to {
-		result.Hint = fmt.Sprintf("lines %d to %d", dropped+from+1, dropped+to)
-	}
-	if offset > 0 && offset <= dropped {
-		result.Hint += fmt.Sprintf("; only the last %d MiB is kept", maxLog>>20)
 	}
 }

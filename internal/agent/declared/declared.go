@@ -1,4 +1,5 @@
-package tools
+// Package declared has the tools that a job declares, which a command in the sandbox carries out.
+package declared
 
 import (
 	"cmp"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley/volley/agent"
+	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/env"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/schemas"
@@ -27,8 +29,8 @@ const (
 	maxVariable    = 100 << 10 // Linux takes little more
 )
 
-// Declared is a tool that a command in the sandbox carries out.
-type Declared struct {
+// Tool is one that has been checked, for any number of episodes.
+type Tool struct {
 	function  trajectory.Function
 	run       string
 	timeout   time.Duration
@@ -36,9 +38,9 @@ type Declared struct {
 	variables []string // the parameters that run names
 }
 
-// Declare checks a tool, and returns an error that starts with the key that is wrong. run gets the arguments as JSON on its
+// New checks a tool, and returns an error that starts with the key that is wrong. run gets the arguments as JSON on its
 // standard input, and each parameter x that it names as ARG_x in that variable too. With no timeout it has the workspace's.
-func Declare(f trajectory.Function, run string, timeout time.Duration) (*Declared, error) {
+func New(f trajectory.Function, run string, timeout time.Duration) (*Tool, error) {
 	if len(f.Parameters) == 0 {
 		f.Parameters = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
@@ -63,7 +65,7 @@ func Declare(f trajectory.Function, run string, timeout time.Duration) (*Declare
 	for _, name := range gjson.GetBytes(f.Parameters, "properties.@keys").Array() {
 		known = append(known, name.Str)
 	}
-	d := &Declared{function: f, run: run, timeout: timeout, schema: compiled}
+	d := &Tool{function: f, run: run, timeout: timeout, schema: compiled}
 	for _, match := range regexp.MustCompile(`\b`+variablePrefix+`(\w+)`).FindAllStringSubmatch(run, -1) {
 		if d.variables = append(d.variables, match[1]); !slices.Contains(known, match[1]) {
 			return nil, fmt.Errorf("run names %s, and there is no parameter %q: %s", match[0], match[1], text.Suggest(match[1], known))
@@ -72,19 +74,26 @@ func Declare(f trajectory.Function, run string, timeout time.Duration) (*Declare
 	return d, nil
 }
 
-// In returns the tool, working in w.
-func (d *Declared) In(w Workspace) agent.Tool { return declaredTool{d, w.withDefaults()} }
+// In returns the tool, working in w, which must have its limits.
+func (d *Tool) In(w tools.Workspace) agent.Tool { return bound{d, w} }
 
-type declaredTool struct {
-	*Declared
-	workspace *Workspace
+type bound struct {
+	*Tool
+	workspace tools.Workspace
 }
 
-func (t declaredTool) Spec() trajectory.Tool {
+// outcome has the shape of the terminal's result.
+type outcome struct {
+	Output   string `json:"output"`
+	ExitCode int    `json:"exit_code"`
+	Error    string `json:"error,omitempty"`
+}
+
+func (t bound) Spec() trajectory.Tool {
 	return trajectory.Tool{Type: "function", Function: t.function}
 }
 
-func (t declaredTool) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (t bound) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
 	cmd, err := t.command(arguments)
 	if err != nil {
 		return agent.Problem("%s", text.Ends(err.Error(), 2000)), nil
@@ -97,17 +106,17 @@ func (t declaredTool) Call(ctx context.Context, arguments json.RawMessage) (stri
 	if output := strings.TrimSpace(got.Output); got.ExitCode == 0 && strings.HasPrefix(output, "{") && json.Valid([]byte(output)) {
 		return output, err
 	}
-	result := terminalResult{Output: got.Output, ExitCode: got.ExitCode}
+	result := outcome{Output: got.Output, ExitCode: got.ExitCode}
 	if got.TimedOut {
 		result.Error = fmt.Sprintf("killed after %v", cmd.Timeout)
 	}
 	return jsontext.String(result), err
 }
 
-func (t declaredTool) command(arguments json.RawMessage) (env.Command, error) {
+func (t bound) command(arguments json.RawMessage) (env.Command, error) {
 	cmd := env.Command{Script: t.run, Env: map[string]string{}, Timeout: cmp.Or(t.timeout, t.workspace.CommandTimeout), MaxOutput: t.workspace.MaxOutput}
 	if misfit := schemas.Misfit(t.schema, string(arguments)); misfit != "" {
-		return cmd, mistake("the arguments do not fit the schema: " + misfit)
+		return cmd, errors.New("the arguments do not fit the schema: " + misfit)
 	}
 	var given map[string]json.RawMessage // of a key that is given twice, the one that was checked
 	if err := json.Unmarshal(arguments, &given); err != nil {
@@ -117,7 +126,7 @@ func (t declaredTool) command(arguments json.RawMessage) (env.Command, error) {
 	for _, name := range t.variables {
 		value := gjson.ParseBytes(given[name]).String()
 		if cmd.Env[variablePrefix+name] = value; len(value) > maxVariable || strings.ContainsRune(value, 0) {
-			return cmd, mistakef("%s must be at most %d KiB, with no NUL character", name, maxVariable>>10)
+			return cmd, fmt.Errorf("%s must be at most %d KiB, with no NUL character", name, maxVariable>>10)
 		}
 	}
 	return cmd, nil

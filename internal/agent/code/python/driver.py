@@ -1,8 +1,8 @@
 """Runs one script for execute_code, and passes its tool calls to volley.
 
 Its own stdin and stdout carry lines of JSON, and the script has neither: a job comes
-in, calls go out and are answered, and an ending goes out. agent/tools/code.go is the
-other side. It runs on Python 3.7 and later.
+in, calls go out and are answered, and an ending goes out. ../code.go is the other
+side. It runs on Python 3.7 and later.
 """
 
 from __future__ import annotations

@@ -1,4 +1,5 @@
-package tools
+// Package agentsmd reads a project's instructions for agents.
+package agentsmd
 
 import (
 	"cmp"
@@ -14,15 +15,15 @@ import (
 	"github.com/volley/volley/internal/text"
 )
 
-// findAgentsMD names the top one itself, for an image that has no find.
-const findAgentsMD = `echo ./AGENTS.md
+// The script find names the top one itself, for an image that has no find.
+const find = `echo ./AGENTS.md
 find . -xdev -maxdepth 8 \( -name '.?*' -o -name node_modules -o -name site-packages \) -prune -o -name AGENTS.md -print 2>/dev/null`
 
-// AgentsMD returns the workdir's AGENTS.md files as a part of a system message, or "" if there are none. The
+// Prompt returns the workdir's AGENTS.md files as a part of a system message, or "" if there are none. The
 // outermost come first, with up to limit bytes in all. Some more are only named.
-func AgentsMD(ctx context.Context, sandbox *env.Sandbox, limit int) (string, error) {
-	const maxShown, maxNamed = 50, 20
-	found, err := sandbox.Run(ctx, env.Command{Script: findAgentsMD, Timeout: 5 * time.Minute, MaxOutput: 4 << 20})
+func Prompt(ctx context.Context, sandbox *env.Sandbox, limit int) (string, error) {
+	const maxShown, maxNamed, maxFile = 50, 20, 32 << 20
+	found, err := sandbox.Run(ctx, env.Command{Script: find, Timeout: 5 * time.Minute, MaxOutput: 4 << 20})
 	if err != nil {
 		return "", err
 	} else if found.TimedOut {
@@ -43,7 +44,7 @@ func AgentsMD(ctx context.Context, sandbox *env.Sandbox, limit int) (string, err
 		data, err := sandbox.ReadFile(ctx, sandbox.Path(name), maxFile)
 		if errors.Is(err, env.ErrTooLarge) {
 			left = append(left, name)
-		} else if err != nil && !errors.As(err, new(*fs.PathError)) {
+		} else if _, ofFile := err.(*fs.PathError); err != nil && !ofFile { //nolint:errorlint // wrapped, it is about the host's files or pipes
 			return "", err
 		}
 		content := strings.TrimSpace(text.Valid(strings.ReplaceAll(text.Decode(data), "\r\n", "\n")))

@@ -3,27 +3,19 @@ package agent
 import (
 	"slices"
 
+	"github.com/volley/volley/internal/agent/listing"
 	"github.com/volley/volley/trajectory"
 )
-
-// Unlisted is a tool that requests leave out. Only [Caller.Invoke] reaches it.
-type Unlisted struct{ Tool }
-
-// Relay is a tool that only passes a call on, by [Caller.Invoke]. Hooks see that call in its place.
-type Relay struct{ Tool }
 
 // Specs returns what a request says of tools.
 func Specs(tools []Tool) (specs []trajectory.Tool) {
 	for _, tool := range tools {
-		if _, unlisted := tool.(Unlisted); !unlisted {
+		if _, unlisted := tool.(listing.Unlisted); !unlisted {
 			specs = append(specs, tool.Spec())
 		}
 	}
 	return specs
 }
-
-// Tools returns all that the agent has, unlisted ones too.
-func (c *Caller) Tools() []Tool { return slices.Clone(c.episode.Tools) }
 
 // tool returns nil if there is none of that name.
 func (e *episode) tool(name string) Tool {
@@ -34,7 +26,7 @@ func (e *episode) tool(name string) Tool {
 }
 
 func (e *episode) hooksOf(tool Tool) []Hook {
-	if _, relays := tool.(Relay); relays {
+	if _, relays := tool.(listing.Relay); relays {
 		return nil
 	}
 	return e.Hooks

@@ -1,9 +1,11 @@
-package tools
+// Package todo has the tool with which an agent keeps a list of its steps.
+package todo
 
 import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,8 +22,8 @@ import (
 // maxTodos is the most bytes in a list, which must fit in a history that has just been compacted.
 const maxTodos = 8 << 10
 
-// Todo is the tool todo, for one episode. Each agent has a list of its own. The zero value is ready to use.
-type Todo struct {
+// Tool is todo, for one episode. Each agent has a list of its own. The zero value is ready to use.
+type Tool struct {
 	mu    sync.Mutex
 	lists map[string][]todoItem // by the agent's record
 }
@@ -33,7 +35,7 @@ type todoItem struct {
 }
 
 // Spec implements [agent.Tool].
-func (*Todo) Spec() trajectory.Tool {
+func (*Tool) Spec() trajectory.Tool {
 	return trajectory.Tool{Type: "function", Function: trajectory.Function{
 		Name: "todo",
 		Description: "Keep a list of the steps of a long task, and get it back whole. With no todos, it is only read. " +
@@ -45,7 +47,7 @@ func (*Todo) Spec() trajectory.Tool {
 }
 
 // Call implements [agent.Tool].
-func (t *Todo) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (t *Tool) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	owner, given := agent.CallerOf(ctx).Record().ID, gjson.ParseBytes(arguments)
@@ -82,14 +84,14 @@ func mergeTodos(list []todoItem, todos gjson.Result) ([]todoItem, error) {
 		todos = gjson.Parse(todos.Str)
 	}
 	if !todos.IsArray() {
-		return nil, mistake("todos must be a list of objects, with id, content and status")
+		return nil, errors.New("todos must be a list of objects, with id, content and status")
 	}
 	var seen []string
 	for _, given := range todos.Array() {
 		field := func(name string) string { return text.Valid(strings.TrimSpace(given.Get(name).String())) }
 		id := field("id")
 		if id == "" || slices.Contains(seen, id) {
-			return nil, mistake("each item needs an id of its own")
+			return nil, errors.New("each item needs an id of its own")
 		}
 		i := slices.IndexFunc(list, func(item todoItem) bool { return item.ID == id })
 		if seen = append(seen, id); i < 0 {
@@ -99,21 +101,21 @@ func mergeTodos(list []todoItem, todos gjson.Result) ([]todoItem, error) {
 		item.Content, item.Status = cmp.Or(field("content"), item.Content), cmp.Or(field("status"), item.Status)
 		switch {
 		case item.Content == "":
-			return nil, mistakef("the item %q needs content", text.Line(id, 40))
+			return nil, fmt.Errorf("the item %q needs content", text.Line(id, 40))
 		case !slices.Contains([]string{"pending", "in_progress", "completed", "cancelled"}, item.Status):
-			return nil, mistake("status must be pending, in_progress, completed or cancelled")
+			return nil, errors.New("status must be pending, in_progress, completed or cancelled")
 		case len(list) > 200:
-			return nil, mistake("it may have up to 200 items")
+			return nil, errors.New("it may have up to 200 items")
 		}
 	}
 	if len(jsontext.String(list)) > maxTodos {
-		return nil, mistakef("it may hold up to %d KiB: shorten the items, or drop those that are done", maxTodos>>10)
+		return nil, fmt.Errorf("it may hold up to %d KiB: shorten the items, or drop those that are done", maxTodos>>10)
 	}
 	return list, nil
 }
 
 // Pinned returns an agent's list as the tool shows it, or "" if it has none, and words to put before it.
-func (t *Todo) Pinned(record *trajectory.Record) (lead, list string) {
+func (t *Tool) Pinned(record *trajectory.Record) (lead, list string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.lists[record.ID]) == 0 {

@@ -1,4 +1,5 @@
-package tools
+// Package code has the tool execute_code, which runs a model's Python script that calls its other tools.
+package code
 
 import (
 	"bufio"
@@ -15,7 +16,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/volley/volley/agent"
+	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/env"
+	"github.com/volley/volley/internal/agent/delegate"
+	"github.com/volley/volley/internal/agent/toolsearch"
 	"github.com/volley/volley/internal/jsontext"
 	"github.com/volley/volley/internal/shquote"
 	"github.com/volley/volley/internal/text"
@@ -30,32 +34,36 @@ var (
 )
 
 const (
-	// CodeCheck is a command that succeeds in a sandbox where [Code] works.
-	CodeCheck = `python3 -c 'import json, socket, subprocess, sys; sys.exit(sys.version_info < (3, 7))'`
+	// Check is a command that succeeds in a sandbox where the tool works.
+	Check = `python3 -c 'import json, socket, subprocess, sys; sys.exit(sys.version_info < (3, 7))'`
 	// driverGrace is how long past its limit a script's driver may stay silent.
 	driverGrace = 30 * time.Second
 )
 
-// Code limits each script of the tool execute_code.
-type Code struct {
-	MaxCalls int `yaml:"max_calls,omitempty"` // of other tools; 50 if zero
-	// Timeout leaves out the time of those calls, which have limits of their own. It is 5 minutes if zero.
-	Timeout time.Duration `yaml:"timeout,omitempty"`
+// Limits are those of each script.
+type Limits struct {
+	MaxCalls int           // of other tools; 50 if zero
+	Timeout  time.Duration // without the time of those calls; 5 minutes if zero
 }
 
-// In returns the tool, working in w.
-func (c Code) In(w Workspace) agent.Tool {
-	c.MaxCalls, c.Timeout = cmp.Or(c.MaxCalls, 50), cmp.Or(c.Timeout, 5*time.Minute)
-	return tool{define("execute_code",
+type runner struct {
+	Limits
+	tools.Workspace
+}
+
+// Tool returns the tool, working in w, which must have its MaxOutput.
+func Tool(limits Limits, w tools.Workspace) agent.Tool {
+	c := runner{Limits{cmp.Or(limits.MaxCalls, 50), cmp.Or(limits.Timeout, 5*time.Minute)}, w}
+	return tools.Func("execute_code",
 		"Run a Python script that calls your other tools, and get only what it prints. Use it to loop, filter or chain many calls in one step. "+
 			"Each tool is a function of the module volley_tools, which takes its arguments by name and returns its result, parsed: "+
 			"`from volley_tools import NAME`. A call that fails returns a dict with the key error. "+
 			fmt.Sprintf("A script may make %d calls and run for %v. ", c.MaxCalls, c.Timeout)+
 			"It cannot delegate or ask the user, and neither its variables nor its processes outlive it.",
-		`{"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]}`, c.run), w.withDefaults()}
+		`{"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]}`, c.run)
 }
 
-type codeArguments struct {
+type arguments struct {
 	Code string `json:"code"`
 }
 
@@ -83,12 +91,15 @@ type driverLine struct {
 	Late     bool                     `json:"late"`
 }
 
-func (c Code) run(ctx context.Context, p place, a codeArguments) (codeResult, error) {
+func (c runner) run(ctx context.Context, a arguments) (codeResult, error) {
+	sandbox, err := c.Sandbox(ctx)
+	if err != nil {
+		return codeResult{}, err
+	}
 	caller := agent.CallerOf(ctx)
 	var driver *env.Process
-	var err error
 	if caller.OffClock(func() {
-		driver, err = p.Spawn(ctx, env.Command{Script: "exec python3 -I -c " + shquote.Word(driverSource), Session: true})
+		driver, err = sandbox.Spawn(ctx, env.Command{Script: "exec python3 -I -c " + shquote.Word(driverSource), Session: true})
 	}); err != nil {
 		return codeResult{}, err
 	}
@@ -99,15 +110,15 @@ func (c Code) run(ctx context.Context, p place, a codeArguments) (codeResult, er
 	defer backstop.Stop()
 
 	calls, lines := 0, bufio.NewScanner(driver)
-	lines.Buffer(nil, 6*p.maxOutput+8<<20)
-	for reply := jsontext.String(c.job(caller, p, a.Code)); ; {
+	lines.Buffer(nil, 6*c.MaxOutput+8<<20)
+	for reply := jsontext.String(c.job(caller, sandbox, a.Code)); ; {
 		_, _ = io.WriteString(driver, reply+"\n") // if this fails, no line comes
 		var line driverLine
 		if !lines.Scan() || json.Unmarshal(lines.Bytes(), &line) != nil {
-			return cutShort(ctx, p, driver, calls)
+			return cutShort(ctx, sandbox, driver, calls)
 		}
 		if line.Call == nil {
-			return c.result(line, calls, p.maxOutput), nil
+			return c.result(line, calls), nil
 		}
 		if calls, reply = calls+1, ""; calls > c.MaxCalls {
 			continue
@@ -125,10 +136,10 @@ func (c Code) run(ctx context.Context, p place, a codeArguments) (codeResult, er
 }
 
 func scriptable(name string) bool {
-	return !slices.Contains([]string{"execute_code", "delegate_task", "clarify", RelayName}, name)
+	return !slices.Contains([]string{"execute_code", delegate.Name, "clarify", toolsearch.RelayName}, name)
 }
 
-func (c Code) job(caller *agent.Caller, p place, code string) driverJob {
+func (c runner) job(caller *agent.Caller, sandbox *env.Sandbox, code string) driverJob {
 	functions := map[string][]string{}
 	for _, t := range caller.Tools() {
 		if f := t.Spec().Function; scriptable(f.Name) {
@@ -140,10 +151,9 @@ func (c Code) job(caller *agent.Caller, p place, code string) driverJob {
 			functions[f.Name] = parameterOrder(f.Parameters)
 		}
 	}
-	_, path, _ := strings.Cut(caller.Record().ID, ".")
 	return driverJob{
-		Folder:    p.Layout().Scratch + "/code" + path, // a traceback shows it, so it is not random
-		MaxOutput: p.maxOutput, Seconds: c.Timeout.Seconds(),
+		Folder:    sandbox.Layout().Scratch + "/code" + strings.Join(delegate.Path(caller), "."), // a traceback shows it, so it is not random
+		MaxOutput: c.MaxOutput, Seconds: c.Timeout.Seconds(),
 		Files: map[string]string{"script.py": code, "volley_tools.py": moduleSource, "hermes_tools.py": moduleSource, "tools.json": jsontext.String(functions)},
 	}
 }
@@ -161,8 +171,8 @@ func parameterOrder(schema json.RawMessage) []string {
 	return names
 }
 
-func (c Code) result(end driverLine, calls, maxOutput int) codeResult {
-	r := codeResult{Status: "error", Output: text.Ends(text.Valid(end.Output), maxOutput+64), Calls: min(calls, c.MaxCalls), ExitCode: end.ExitCode}
+func (c runner) result(end driverLine, calls int) codeResult {
+	r := codeResult{Status: "error", Output: text.Ends(text.Valid(end.Output), c.MaxOutput+64), Calls: min(calls, c.MaxCalls), ExitCode: end.ExitCode}
 	switch {
 	case calls > c.MaxCalls:
 		r.Error = fmt.Sprintf("killed, as a script may make only %s: do the rest in another", text.Count(c.MaxCalls, "call"))
@@ -175,11 +185,11 @@ func (c Code) result(end driverLine, calls, maxOutput int) codeResult {
 }
 
 // cutShort tells a driver that the agent has broken or killed from a sandbox that has failed.
-func cutShort(ctx context.Context, p place, driver *env.Process, calls int) (codeResult, error) {
+func cutShort(ctx context.Context, sandbox *env.Sandbox, driver *env.Process, calls int) (codeResult, error) {
 	defer time.AfterFunc(time.Second, func() { _ = driver.Close() }).Stop()
 	ended, err := driver.Wait(ctx)
 	if err == nil {
-		_, err = p.Run(ctx, env.Command{Script: ":"})
+		_, err = sandbox.Run(ctx, env.Command{Script: ":"})
 	}
 	return codeResult{Status: "error", Output: text.Tail(ended.Output, 2000), Calls: calls, ExitCode: ended.ExitCode, Error: "python3 did not start, or was killed"}, err
 }

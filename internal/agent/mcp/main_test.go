@@ -1,0 +1,9 @@
+package mcp
+
+import (
+	"testing"
+
+	"github.com/volley/volley/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }

@@ -1,0 +1,9 @@
+package sessions
+
+import (
+	"testing"
+
+	"github.com/volley/volley/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
