@@ -13,7 +13,8 @@ import (
 )
 
 // Func makes a tool of a function. Its result goes to the model as JSON, and so does an error
-// from [Mistakef]. Any other error ends the episode without a score.
+// from [Mistakef]. Any other error ends the episode without a score, so use Mistakef for all that
+// the model can cause, such as naming a file that is not in its sandbox.
 //
 // schema is the JSON Schema of an object, and Func panics if it cannot be read. A call is refused unless its
 // arguments have the names in that schema's properties, their type, minimum and maximum, and all that are

@@ -8,9 +8,16 @@ import (
 	"github.com/volley/volley/internal/testenv"
 )
 
+func TestAWordOfAnyLengthIsJudgedByItsStart(t *testing.T) {
+	rules, err := Compile(Deny{Paths: []string{"/etc"}})
+	testenv.Must(t, err)
+	if below := strings.Repeat("/a", 500_000); !rules.denies("/etc"+below, "/work") || rules.denies(below, "/work") {
+		t.Error("it was misjudged")
+	}
+}
+
 func FuzzDeniedFolders(f *testing.F) {
 	f.Add("a/../b c")
-	f.Add(strings.Repeat("a/", 500_000))
 	rules, err := Compile(Deny{Paths: []string{"/etc", "private/**", "*.keys"}})
 	testenv.Must(f, err)
 	f.Fuzz(func(t *testing.T, below string) {

@@ -48,6 +48,7 @@ func TestNotesKeepWithinTheirLimit(t *testing.T) {
 
 func FuzzSplit(f *testing.F) {
 	f.Add("a\r\n § \n§b\n\n§\na")
+	f.Add("0\r\r\n0")
 	f.Fuzz(func(t *testing.T, content string) {
 		notes := Notes{"user": Split(content)}
 		if _, file := notes.File("user"); !slices.Equal(Split(file), notes["user"]) {

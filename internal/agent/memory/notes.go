@@ -76,9 +76,9 @@ func Load(dir string, maxChars int) (Notes, error) {
 func Split(content string) (notes []string) {
 	var note strings.Builder
 	seen := map[string]bool{"": true}
-	for line := range strings.Lines(text.Valid(strings.ReplaceAll(content, "\r\n", "\n")) + Separator) {
+	for line := range strings.Lines(text.Valid(content) + Separator) {
 		if strings.TrimSpace(line) != "§" {
-			note.WriteString(line)
+			note.WriteString(strings.TrimRight(line, "\r\n") + "\n")
 			continue
 		}
 		if whole := strings.TrimSpace(note.String()); !seen[whole] {
