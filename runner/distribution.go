@@ -93,12 +93,14 @@ func (v *variant) settleDistribution() {
 	}
 	var kept Distribution
 	var lacking []string
+	own := v.options.Own.Toolsets
+	known := and(Toolsets(), own)
 	a.Toolsets = []string{}
 	for _, share := range a.Distribution {
 		switch {
-		case !slices.Contains(Toolsets(), share.Toolset):
+		case !slices.Contains(known, share.Toolset):
 			lacking = append(lacking, share.Toolset)
-		case (share.Toolset == "web" || share.Toolset == "search") && a.Web.Service+a.Web.URL == "":
+		case (share.Toolset == "web" || share.Toolset == "search") && own[share.Toolset].Tools == nil && a.Web.Service+a.Web.URL == "":
 			lacking = append(lacking, share.Toolset+" (no search service is named)")
 		case share.Percent > 0:
 			kept, a.Toolsets = append(kept, share), append(a.Toolsets, share.Toolset)
@@ -106,7 +108,7 @@ func (v *variant) settleDistribution() {
 	}
 	if a.Distribution = kept; lacking != nil {
 		v.log("warning: left out of the draw: %s. volley's toolsets are %s%s",
-			strings.Join(lacking, ", "), strings.Join(Toolsets(), ", "), when(kept == nil, ", so the agent will have no tools"))
+			strings.Join(lacking, ", "), strings.Join(known, ", "), when(kept == nil, ", so the agent will have no tools"))
 	}
 }
 

@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/volley/volley/agent"
+	"github.com/volley/volley/agent/tools"
+	"github.com/volley/volley/internal/testenv"
 )
 
 func TestToolsetsAreDrawnAtTheirRates(t *testing.T) {
@@ -44,5 +48,15 @@ func TestADistributionLeavesOutWhatVolleyLacks(t *testing.T) {
 	}
 	if _, err := f.run("agent.distribution=develop"); err == nil || !strings.Contains(err.Error(), `did you mean "development"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADistributionDrawsAProgramsOwnToolsets(t *testing.T) {
+	own := Toolset{Tools: func(tools.Workspace) []agent.Tool { return nil }}
+	f := newFixture(t, "agent: {distribution: {browser: 100, web: 100}}", oneRow, echo)
+	_, err := f.runUnder(t.Context(), Options{Own: Extensions{Toolsets: map[string]Toolset{"browser": own, "web": own}}})
+	testenv.Must(t, err)
+	if finished, _ := f.records(); fmt.Sprint(finished[0].Toolsets) != "[browser web]" {
+		t.Errorf("got %v", finished[0].Toolsets)
 	}
 }
