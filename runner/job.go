@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/volley/volley/agent/tools"
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/env/command"
 	"github.com/volley/volley/internal/agent/hooks"
@@ -84,10 +83,10 @@ type AgentConfig struct {
 	Web           web.Config          `yaml:"web,omitempty"`
 
 	// docs/tools.md describes these.
-	CodeExecution   tools.Code   `yaml:"code_execution,omitempty"`
-	Tools           []ToolConfig `yaml:"tools,omitempty"`
-	MCP             []mcp.Server `yaml:"mcp,omitempty"`
-	MaxSchemaTokens *int         `yaml:"max_schema_tokens,omitempty"`
+	CodeExecution   CodeExecutionConfig `yaml:"code_execution,omitempty"`
+	Tools           []ToolConfig        `yaml:"tools,omitempty"`
+	MCP             []mcp.Server        `yaml:"mcp,omitempty"`
+	MaxSchemaTokens *int                `yaml:"max_schema_tokens,omitempty"`
 
 	// docs/working.md describes these.
 	FlexiblePatch bool `yaml:"flexible_patch,omitempty"`
