@@ -8,6 +8,7 @@ import (
 
 	"github.com/volley/volley/agent"
 	"github.com/volley/volley/internal/agent/hooks"
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/trajectory"
 )
@@ -60,7 +61,7 @@ func (v *variant) prepareRedactor() error {
 	for _, name := range v.job.Model.APIKeyEnv {
 		values = append(values, splitCommas(os.Getenv(name))...)
 	}
-	v.redactor = redact.New(append(values, os.Getenv(config.Web.KeyVariable()))...)
+	v.redactor = redact.New(append(values, os.Getenv(web.KeyVariable(config.Web)))...)
 	return nil
 }
 

@@ -80,12 +80,12 @@ type AgentConfig struct {
 	Skills        SkillsConfig        `yaml:"skills,omitempty"`
 	Memory        MemoryConfig        `yaml:"memory,omitempty"`
 	SessionSearch SessionSearchConfig `yaml:"session_search,omitempty"`
-	Web           web.Config          `yaml:"web,omitempty"`
+	Web           WebConfig           `yaml:"web,omitempty"`
 
 	// docs/tools.md describes these.
 	CodeExecution   CodeExecutionConfig `yaml:"code_execution,omitempty"`
 	Tools           []ToolConfig        `yaml:"tools,omitempty"`
-	MCP             []mcp.Server        `yaml:"mcp,omitempty"`
+	MCP             []MCPServer         `yaml:"mcp,omitempty"`
 	MaxSchemaTokens *int                `yaml:"max_schema_tokens,omitempty"`
 
 	// docs/working.md describes these.
@@ -93,11 +93,23 @@ type AgentConfig struct {
 	AgentsMD      bool `yaml:"agents_md,omitempty"`
 	MaxAgentsMD   Size `yaml:"max_agents_md,omitempty"` // 32 KiB if zero
 
-	Deny    hooks.Deny      `yaml:"deny,omitempty"`
-	Hooks   []hooks.Program `yaml:"hooks,omitempty"`
-	Redact  bool            `yaml:"redact,omitempty"`
-	Secrets []string        `yaml:"secrets,omitempty,flow"` // variables
+	Deny    DenyRules     `yaml:"deny,omitempty"`
+	Hooks   []HookProgram `yaml:"hooks,omitempty"`
+	Redact  bool          `yaml:"redact,omitempty"`
+	Secrets []string      `yaml:"secrets,omitempty,flow"` // variables
 }
+
+// These sections of [AgentConfig] have a field for each of their keys.
+type (
+	// WebConfig is agent.web; see docs/web.md.
+	WebConfig = web.Config
+	// MCPServer is an entry of agent.mcp; see docs/tools.md.
+	MCPServer = mcp.Server
+	// DenyRules is agent.deny; see docs/agent.md.
+	DenyRules = hooks.Deny
+	// HookProgram is an entry of agent.hooks; see docs/agent.md.
+	HookProgram = hooks.Program
+)
 
 // SandboxConfig is the sandbox section of a job.
 type SandboxConfig struct {

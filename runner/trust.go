@@ -66,7 +66,7 @@ func (t *trust) admit(job *Job) error {
 			return refuse(strings.TrimSuffix(slices.Sorted(maps.Keys(paths))[0], ".dir"))
 		}
 	}
-	if search := job.Agent.Web; search.KeyVariable() != "" && !t.allows(search.URL) && (search.Service != web.Brave || search.URL+search.APIKeyEnv != "") {
+	if search := job.Agent.Web; web.KeyVariable(search) != "" && !t.allows(search.URL) && (search.Service != web.Brave || search.URL+search.APIKeyEnv != "") {
 		return fmt.Errorf("agent.web would send a variable of this worker's to %s: start workers with --allow-endpoint for it", cmp.Or(search.URL, search.Service))
 	}
 	values := flatten(job, regexp.MustCompile(`^`+anyModel+`\.`)) // a model's keys are stripped

@@ -39,7 +39,7 @@ type Config struct {
 }
 
 // KeyVariable returns the name of the variable that holds the service's key, or "" if it takes none.
-func (c Config) KeyVariable() string {
+func KeyVariable(c Config) string {
 	if c.Service == Brave {
 		return cmp.Or(c.APIKeyEnv, "BRAVE_API_KEY")
 	}
@@ -63,7 +63,7 @@ func New(config Config, keyless bool) (_ *Client, err error) {
 	}
 	config.Results, config.Tries = cmp.Or(config.Results, 5), cmp.Or(config.Tries, 6)
 	config.Backoff, config.Timeout = cmp.Or(config.Backoff, time.Second), cmp.Or(config.Timeout, 30*time.Second)
-	c := &Client{config: config, key: strings.TrimSpace(os.Getenv(config.KeyVariable())), pace: rate.NewLimiter(rate.Inf, 1)}
+	c := &Client{config: config, key: strings.TrimSpace(os.Getenv(KeyVariable(config))), pace: rate.NewLimiter(rate.Inf, 1)}
 	if err := c.check(keyless); err != nil {
 		return nil, err
 	}
@@ -95,10 +95,10 @@ func (c *Client) check(keyless bool) error {
 		return errors.New("url would be stored with its password: put USER:PASSWORD in a variable, and name that in api_key_env")
 	case strings.ContainsFunc(config.APIKeyEnv, func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') && (r < '0' || r > '9') }):
 		return errors.New("api_key_env must be the name of a variable, in capitals, and not the key itself")
-	case config.KeyVariable() != "" && c.key == "" && !keyless:
-		return fmt.Errorf("api_key_env: %s is not set: export the search service's key in it", config.KeyVariable())
+	case KeyVariable(config) != "" && c.key == "" && !keyless:
+		return fmt.Errorf("api_key_env: %s is not set: export the search service's key in it", KeyVariable(config))
 	case strings.ContainsFunc(c.key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return fmt.Errorf("api_key_env: %s holds a character that no key has: export it again", config.KeyVariable())
+		return fmt.Errorf("api_key_env: %s holds a character that no key has: export it again", KeyVariable(config))
 	case config.Results < 1 || config.Results > 20:
 		return errors.New("results must be from 1 to 20")
 	case config.Tries < 0 || config.Backoff < 0 || config.Timeout < 0 || !(config.RequestsPerMinute >= 0):
