@@ -6,13 +6,15 @@ import (
 	"os"
 	"strings"
 
+	"github.com/volley/volley/agent"
 	"github.com/volley/volley/internal/agent/hooks"
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/trajectory"
 )
 
 func prepareDeny(_ context.Context, v *variant) (equipper, error) {
-	rules, err := v.job.Agent.Deny.Compile()
+	rules, err := hooks.Compile(v.job.Agent.Deny)
 	if err != nil {
 		return nil, fmt.Errorf("agent.deny.%w", err)
 	}
@@ -23,15 +25,16 @@ func prepareDeny(_ context.Context, v *variant) (equipper, error) {
 }
 
 func preparePrograms(_ context.Context, v *variant) (equipper, error) {
+	var all []agent.Hook
 	for i, program := range v.job.Agent.Hooks {
-		if err := program.Check(); err != nil {
+		hook, err := hooks.FromProgram(program)
+		if err != nil {
 			return nil, fmt.Errorf("agent.hooks.%d: %w", i, err)
 		}
+		all = append(all, hook)
 	}
 	return func(_ context.Context, _ *workspace, k *kit) error {
-		for _, program := range v.job.Agent.Hooks {
-			k.hooks = append(k.hooks, program)
-		}
+		k.hooks = append(k.hooks, all...)
 		return nil
 	}, nil
 }
@@ -58,7 +61,7 @@ func (v *variant) prepareRedactor() error {
 	for _, name := range v.job.Model.APIKeyEnv {
 		values = append(values, splitCommas(os.Getenv(name))...)
 	}
-	v.redactor = redact.New(append(values, os.Getenv(config.Web.KeyVariable()))...)
+	v.redactor = redact.New(append(values, os.Getenv(web.KeyVariable(config.Web)))...)
 	return nil
 }
 
