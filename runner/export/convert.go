@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/volley/volley/internal/agent/web"
 	"github.com/volley/volley/internal/redact"
 	"github.com/volley/volley/internal/rollout"
 	"github.com/volley/volley/trajectory"
@@ -192,7 +193,7 @@ func (x *exporter) newRedactor() (*redact.Redactor, error) {
 	}
 	for _, s := range x.sources {
 		for _, job := range s.jobs {
-			values = append(values, os.Getenv(job.Agent.Web.KeyVariable()))
+			values = append(values, os.Getenv(web.KeyVariable(job.Agent.Web)))
 			for _, name := range job.Model.APIKeyEnv {
 				values = append(values, strings.Split(os.Getenv(name), ",")...)
 			}
