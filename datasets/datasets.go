@@ -53,8 +53,8 @@ func noneLeft(config Config, n int) error {
 	return fmt.Errorf("every task in %s is of a kind that volley cannot run: leave out dataset.skip_unsupported to see why", config.Path)
 }
 
-// FromRow returns the task of a row that was kept in a record. Its Messages are empty.
-func FromRow(config Config, id string, row json.RawMessage) (*Task, error) {
+// Recorded returns the task of a row that was kept in a record. Its Messages are empty.
+func Recorded(config Config, id string, row json.RawMessage) (*Task, error) {
 	m, err := compile(config)
 	if err != nil {
 		return nil, err
@@ -70,8 +70,8 @@ func FromRow(config Config, id string, row json.RawMessage) (*Task, error) {
 	return task, nil
 }
 
-// OfRow returns the task that a row would be if it were the dataset's only one.
-func OfRow(config Config, row json.RawMessage) (*Task, error) {
+// Inline returns the task that a row would be if it were the dataset's only one.
+func Inline(config Config, row json.RawMessage) (*Task, error) {
 	config.Where = ""
 	m, err := compile(config)
 	if err != nil {

@@ -209,7 +209,7 @@ func FuzzRow(f *testing.F) {
 	f.Add(`{"messages":[{"role":"developer","content":[{"text":"s"}]},{"role":"user","content":"u"}],"options":"['x' 'y']","target":1}`)
 	f.Add(`{"instance_id":"a__b-1","problem_statement":"p","base_commit":"0","patch":"'"}`)
 	f.Fuzz(func(t *testing.T, row string) {
-		task, err := OfRow(Config{}, []byte(row))
+		task, err := Inline(Config{}, []byte(row))
 		if err != nil {
 			return
 		}

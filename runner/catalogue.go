@@ -93,7 +93,7 @@ func (s *service) Task(id string) (*datasets.Task, error) {
 
 func (s *service) Inline(row json.RawMessage) (*datasets.Task, error) {
 	v := s.v
-	task, err := datasets.OfRow(v.job.Dataset, row)
+	task, err := datasets.Inline(v.job.Dataset, row)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/volley/volley/datasets"
 	"github.com/volley/volley/internal/strictyaml"
+	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/scoring"
 )
 
@@ -177,9 +178,9 @@ func readJobFile(path string) ([]byte, error) {
 	case info.IsDir():
 		return nil, fmt.Errorf("%s is a folder: name a job file, and give the run folder with --out", path)
 	case strings.Contains(filepath.Base(path), ".jsonl") || info.Size() > maxJobFile:
-		return nil, fmt.Errorf("%s looks like a dataset, not a job file: give it with --dataset", path)
+		return nil, fmt.Errorf("%s looks like a dataset, not a job file, which is YAML of up to %d MiB: give it with --dataset", path, maxJobFile>>20)
 	}
-	return os.ReadFile(path)
+	return text.ReadFile(path, maxJobFile)
 }
 
 // implied returns an override together with what it means for the file's other keys.

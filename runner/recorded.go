@@ -123,7 +123,7 @@ func isOutOfReach(path string, before stored) bool {
 func (s *recorded) taskOf(record *trajectory.Record, current map[digest]spool.Ref) (spool.Ref, error) {
 	ref, found := current[digestOf(record.TaskID)]
 	if !found {
-		task, err := datasets.FromRow(s.job.Dataset, record.TaskID, record.Task)
+		task, err := datasets.Recorded(s.job.Dataset, record.TaskID, record.Task)
 		if err != nil {
 			return ref, s.job.locate(err)
 		}

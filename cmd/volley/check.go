@@ -46,6 +46,6 @@ func newCheck(console *ui.Console) *cobra.Command {
 	addJobFlags(cmd, "dataset", "limit", "sandbox", "image", "concurrency")
 	cmd.Flags().IntVar(&options.Repeats, "repeats", 3, "grade the solution `N` times")
 	cmd.Flags().StringSliceVar(&options.Skip, "skip", nil, "leave out these `CHECKS`: "+strings.Join(runner.Checks(), ", "))
-	cmd.Flags().StringVar(&format, "format", "text", "text or json")
+	addFormat(cmd, &format, "text", "json")
 	return cmd
 }

@@ -96,7 +96,7 @@ type till struct {
 func newTill(t *testing.T) *till {
 	opened := make(chan struct{})
 	m := &till{sold: map[string]bool{}, open: sync.OnceFunc(func() { close(opened) })}
-	m.Server = serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+	m.Server = fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 		if r.Turn() == 2 {
 			m.waiting.Add(1)
 			defer m.waiting.Add(-1)

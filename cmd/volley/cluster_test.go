@@ -49,7 +49,7 @@ func clusterScoresAsOneMachine(t *testing.T, s *site) {
 	s.store, s.env = store, append(s.env, keys...)
 	var workers sync.Map
 	all := make(chan struct{})
-	model := serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 		if workers.Store(r.Header.Get("Authorization"), true); r.Turn() > 0 {
 			return fakeapi.Say("done")
 		}
@@ -110,7 +110,7 @@ func clusterKeepsKeys(t *testing.T, s *site) {
 	const key, token = "sk-only-the-worker-has-this", "a-header-of-the-workers"
 	var heard sync.Map
 	listen := func(name string) *fakeapi.Server {
-		return serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+		return fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 			heard.Store(name, fmt.Sprint(r.Header))
 			return fakeapi.Say("done, in words that only a transcript has")
 		})
@@ -146,7 +146,7 @@ func clusterKeepsKeys(t *testing.T, s *site) {
 }
 
 func clusterRefusesItsHost(t *testing.T, s *site) {
-	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
+	model := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
 	s.worker(nil)
 	s.write("rows.jsonl", manyRows(1))
 	s.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, model: {name: m, base_url: %q}, agent: {toolsets: []}, scorers: [{kind: program, run: touch ran}]}`, model.URL))
@@ -163,7 +163,7 @@ func clusterRefusesItsHost(t *testing.T, s *site) {
 }
 
 func clusterLimits(t *testing.T, s *site) {
-	model := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		switch r.Model {
 		case "quota":
 			return fakeapi.Fail(429, `{"error": {"code": "insufficient_quota", "message": "no credit"}}`)
@@ -207,7 +207,7 @@ func webhook(t *testing.T) (string, <-chan string) {
 }
 
 func clusterSchedule(t *testing.T, s *site) {
-	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
+	model := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
 	hook, posts := webhook(t)
 	s.worker([]string{"HOOK=" + hook}, "--allow-endpoint", hook)
 	s.write("rows.jsonl", manyRows(3))
@@ -232,7 +232,7 @@ func clusterSchedule(t *testing.T, s *site) {
 }
 
 func clusterServes(t *testing.T, s *site) {
-	model := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		return fakeapi.Say([]string{"done", "no"}[r.Seed%2])
 	})
 	s.worker(nil)
@@ -275,7 +275,7 @@ func clusterTakesALongTranscript(t *testing.T, s *site) {
 	for i := 0; words.Len() < size; i++ {
 		fmt.Fprintf(&words, "%x ", i*2654435761)
 	}
-	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply {
 		return fakeapi.Reply{Content: "done", Reasoning: words.String()}
 	})
 	s.worker(nil)
@@ -345,7 +345,7 @@ func TestClusterAtScale(t *testing.T) {
 	}
 	s := newSite(t, testenv.StartTemporal(t, limits...))
 	s.write("rows.jsonl", manyRows(episodes))
-	model := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
+	model := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("done") })
 	// Under a cap each batch reports its cost, which makes for the longest histories.
 	s.write("job.yaml", fmt.Sprintf(`{dataset: {path: rows.jsonl}, agent: {toolsets: []}, scorers: [{kind: exact}], max_cost: 1000,
 		model: {name: m, base_url: %q, prices: {input: 1, cached_input: 1, output: 1}}}`, model.URL))

@@ -30,7 +30,7 @@ func TestQuickstart(t *testing.T) {
 	wantIn(t, u.ok("show", "runs/quickstart", "largest-order").stdout.String(), "call terminal", "largest.txt holds 9")
 
 	// Every command that it suggests works as it is printed.
-	server := serve(t, sayDone)
+	server := fakeModel(t, sayDone)
 	for line := range strings.Lines(run.stderr.String()) {
 		if command, ok := strings.CutPrefix(line, "  volley "); ok {
 			args := strings.Fields(strings.NewReplacer("URL", server.URL, "'reward >= 1'", "reward>=1").Replace(command))
@@ -80,7 +80,7 @@ func TestBadInputGivesOneMessageAndItsExitCode(t *testing.T) {
 	u.write("rows.jsonl", `{"prompt":"a"}`+"\n")
 	u.write("broken.jsonl", `{"prompt":"a"}`+"\n{oops\n")
 	u.write("typo.yaml", "dataset: {path: rows.jsonl}\nconcurency: 4\n")
-	server := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Fail(401, `{"error":"no key"}`) })
+	server := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Fail(401, `{"error":"no key"}`) })
 	ask := "run --set agent.toolsets=[] --model m --dataset "
 	for _, c := range []struct {
 		command string
@@ -113,7 +113,7 @@ func TestBadInputGivesOneMessageAndItsExitCode(t *testing.T) {
 }
 
 func TestAMissingImageIsFoundFirst(t *testing.T) {
-	u, server := newUser(t), serve(t, sayDone)
+	u, server := newUser(t), fakeModel(t, sayDone)
 	u.sandbox("docker")
 	u.write("rows.jsonl", `{"prompt":"a","docker_image":"`+testenv.Busybox+`"}{"prompt":"b","docker_image":"127.0.0.1:1/absent:1"}`)
 	p := u.start("run", "--dataset", "rows.jsonl", "--model", "m", "--base-url", server.URL).wantExit(t, 2)
@@ -123,7 +123,7 @@ func TestAMissingImageIsFoundFirst(t *testing.T) {
 }
 
 func TestDoctor(t *testing.T) {
-	u, server := newUser(t), serve(t, sayDone)
+	u, server := newUser(t), fakeModel(t, sayDone)
 	wantIn(t, u.ok("doctor").stdout.String(), "NO  engine      no Docker engine answers", "NO  key")
 	u.ok("init", "humaneval")
 	job := []string{"doctor", "humaneval.yaml", "--sandbox", "local", "--model", "fake", "--base-url"}
@@ -136,7 +136,7 @@ func TestDoctor(t *testing.T) {
 
 func TestShowKeepsEscapeSequencesAsText(t *testing.T) {
 	u := newUser(t)
-	server := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("\x1b[2J\r\u202ehi") })
+	server := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Say("\x1b[2J\r\u202ehi") })
 	u.write("rows.jsonl", `{"id":"\u001b]0;x\u0007","prompt":"\u009b31m"}`)
 	u.ok("run", "--dataset", "rows.jsonl", "--model", "m", "--base-url", server.URL, "--set", "agent.toolsets=[]")
 	shown := u.ok("show", "runs/rows").stdout.String() + u.ok("show", "runs/rows", u.records("runs/rows")[0].ID[:8]).stdout.String()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +50,7 @@ The exit code is 1 if the new side is worse, and 3 if a side is unfinished or no
 	cmd.Flags().StringVar(&options.NewVariant, "new", "", "the new side's `VARIANT` (default: the base's, or the other of two)")
 	cmd.Flags().Float64Var(&options.Tolerance, "tolerance", 0, "call it worse only if it has surely dropped by more than `X`")
 	cmd.Flags().StringVar(&options.Cluster, "cluster", "", "treat tasks with the same value in this `COLUMN` as related")
-	cmd.Flags().StringVar(&format, "format", "text", strings.Join(formats, ", "))
+	addFormat(cmd, &format, formats...)
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write (default: standard output)")
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -40,9 +41,9 @@ func offer(choices func() []string) cobra.CompletionFunc {
 	}
 }
 
-// addFormat adds the flag --format, whose default is the first of the formats.
+// addFormat adds the flag --format, whose default is what format holds, or else the first of the formats.
 func addFormat(cmd *cobra.Command, format *string, formats ...string) {
-	cmd.Flags().StringVar(format, "format", formats[0], "one of: "+strings.Join(formats, ", "))
+	cmd.Flags().StringVar(format, "format", cmp.Or(*format, formats[0]), "one of: "+strings.Join(formats, ", "))
 	_ = cmd.RegisterFlagCompletionFunc("format", offer(func() []string { return formats })) // the flag is there
 }
 

@@ -80,7 +80,7 @@ func TestTheCommandsInTheDocs(t *testing.T) {
 			if !strings.Contains(needs.programs, "docker") {
 				u.sandbox("namespace")
 			}
-			model, port, temporal := serve(t, docsModel).URL, testenv.FreePort(t), testenv.FreePort(t)
+			model, port, temporal := fakeModel(t, docsModel).URL, testenv.FreePort(t), testenv.FreePort(t)
 			u.env = append(u.env, "MODEL="+model, "PORT="+port, "HOME="+u.dir)
 			script = strings.NewReplacer(
 				"http://localhost:8000/v1", model, "--base-url URL", "--base-url "+model, ":8400", ":"+port, "0.0.0.0:8300", "127.0.0.1:"+port,

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -54,7 +53,8 @@ func makeExport(cmd *cobra.Command, console *ui.Console, compression *export.Com
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVar(&o.Out, "out", "", "the `FILE` to write: .jsonl, .jsonl.gz, .jsonl.zst or .parquet (default: standard output)")
-	f.StringVar(&o.Format, "format", "openai", "the shape of a row: "+strings.Join(export.Formats(), ", "))
+	o.Format = "openai"
+	addFormat(cmd, &o.Format, export.Formats()...)
 	f.StringVar(&o.System, "system", "keep", "the system turn: keep, drop, or the `TEXT` to put in its place")
 	f.StringVar(&template, "system-template", "", "for the format hermes: a `FILE` with its system turn's prose, and {{ tools }}")
 	f.StringVar(&o.Reasoning, "reasoning", "keep", "keep, inline (in think tags) or drop")

@@ -56,7 +56,7 @@ func (s *suite) newTrial(t *testing.T) *trial {
 	return r
 }
 
-func (r *trial) startProvider() { r.servers = append(r.servers, serve(r.t, r.answer)) }
+func (r *trial) startProvider() { r.servers = append(r.servers, fakeModel(r.t, r.answer)) }
 
 func (r *trial) provider() *fakeapi.Server { return r.servers[len(r.servers)-1] }
 

@@ -39,7 +39,7 @@ func (u *user) quiz(url string, ids ...string) {
 func TestHostileIDsStayTextInEveryFormat(t *testing.T) {
 	ids := []string{`=HYPERLINK("x")`, "+1+1", "@team", "<script>alert(1)</script>", "a|b\\|c", "[x](javascript:1) ![](y)", "**b** _i_ `c` ~~s~~ $m$", "http://example.com www.example.com a@example.com", `]]>&amp;"'`}
 	u := newUser(t)
-	u.quiz(serve(t, knowing).URL, ids...)
+	u.quiz(fakeModel(t, knowing).URL, ids...)
 	u.ok("run", "quiz.yaml", "--set", "sweep.model.name=[good, bad]")
 	for _, c := range []struct {
 		args            []string
@@ -108,7 +108,7 @@ func (u *user) gate(code int, inputs ...string) string {
 
 func TestTheGateAction(t *testing.T) {
 	u := newUser(t)
-	u.quiz(serve(t, knowing).URL, strings.Split("abcdefgh", "")...)
+	u.quiz(fakeModel(t, knowing).URL, strings.Split("abcdefgh", "")...)
 	job, base := "GATE_JOB=quiz.yaml", "GATE_BASELINE=baseline.json"
 	wantIn(t, u.gate(2, job, base), "The baseline does not exist")
 	u.gate(0, job, "GATE_FAIL_UNDER=1")
@@ -129,7 +129,7 @@ func TestTheExampleWorkflowsGatePasses(t *testing.T) {
 func TestAReportOfARunThatIsStillGoing(t *testing.T) {
 	release := make(chan struct{})
 	u := newUser(t)
-	u.quiz(serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+	u.quiz(fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 		if r.Model == "slow" {
 			select {
 			case <-release:
@@ -180,7 +180,7 @@ func TestDebuggingOneTask(t *testing.T) {
 
 func TestOneTaskIsRunOnceWhateverAVariantSays(t *testing.T) {
 	u := newUser(t)
-	u.quiz(serve(t, knowing).URL, "a", "b")
+	u.quiz(fakeModel(t, knowing).URL, "a", "b")
 	u.write("quiz.yaml", u.read("quiz.yaml")+"\nvariants: {many: {samples: 3}}")
 	wantIn(t, u.ok("run", "quiz.yaml", "--task", "a", "--dry-run").stdout.String(), "1 planned")
 }

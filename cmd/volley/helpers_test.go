@@ -148,7 +148,7 @@ func (u *user) sandbox(kind string) []string {
 	return []string{"--sandbox", kind}
 }
 
-func serve(t *testing.T, answer func(context.Context, fakeapi.Request) fakeapi.Reply) *fakeapi.Server {
+func fakeModel(t *testing.T, answer func(context.Context, fakeapi.Request) fakeapi.Reply) *fakeapi.Server {
 	t.Helper()
 	server := fakeapi.Start(answer)
 	t.Cleanup(server.Close)

@@ -34,7 +34,7 @@ type hermesUser struct {
 func newHermesUser(t *testing.T, answer func(context.Context, fakeapi.Request) fakeapi.Reply) *hermesUser {
 	u := &hermesUser{user: newUser(t)}
 	u.env = []string{"TERMINAL_ENV=local", "TERMINAL_DOCKER_IMAGE=", "HF_HUB_OFFLINE=1", "HF_HOME=" + t.TempDir(), "HF_ENDPOINT=" + testenv.DeadURL()}
-	u.server = serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+	u.server = fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 		u.mu.Lock()
 		u.asked = append(u.asked, r)
 		u.mu.Unlock()

@@ -66,7 +66,7 @@ func TestSandboxesGoWithTheirRunAndNobodyElses(t *testing.T) {
 				flags, temp := u.sandbox(kind), t.TempDir()
 				u.env = append(u.env, "TMPDIR="+temp)
 				u.write("rows.jsonl", taskRows(1, 2, 3, 4))
-				server := serve(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Run("sleep $MARK") })
+				server := fakeModel(t, func(context.Context, fakeapi.Request) fakeapi.Reply { return fakeapi.Run("sleep $MARK") })
 				start := func(s sleeper, out string, n int) *process {
 					p := u.start(append([]string{
 						"run", "--dataset", "rows.jsonl", "--model", "m", "--base-url", server.URL, "--limit", fmt.Sprint(n), "--out", out, "--set", "sandbox.env.MARK=" + s.seconds,
@@ -97,7 +97,7 @@ func TestSandboxesGoWithTheirRunAndNobodyElses(t *testing.T) {
 func TestTheSecondInterruptDoesNotWait(t *testing.T) {
 	u := newUser(t)
 	u.write("rows.jsonl", taskRows(1))
-	server := serve(t, func(ctx context.Context, _ fakeapi.Request) fakeapi.Reply { <-ctx.Done(); return fakeapi.Reply{} })
+	server := fakeModel(t, func(ctx context.Context, _ fakeapi.Request) fakeapi.Reply { <-ctx.Done(); return fakeapi.Reply{} })
 	p := u.start("run", "--dataset", "rows.jsonl", "--model", "m", "--base-url", server.URL, "--set", "agent.toolsets=[]")
 	testenv.Eventually(t, "the model is asked", func() bool { return server.Requests() == 1 })
 	testenv.Must(t, p.Process.Signal(syscall.SIGINT))
@@ -126,7 +126,7 @@ func TestKillAndResume(t *testing.T) {
 				var killed atomic.Bool
 				var waiting atomic.Int32
 				var answered sync.Map
-				server := serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+				server := fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 					if (r.Prompt() == "5" || r.Prompt() == "6") && r.Turn() == 2 && !killed.Load() {
 						waiting.Add(1)
 						<-ctx.Done()

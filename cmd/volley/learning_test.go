@@ -49,7 +49,7 @@ func TestHarvestMergesWhatPassedForTheNextRun(t *testing.T) {
 		"0.7": {create("top", "Another way."), create("own", "Something else."), fakeapi.Call("memory", `{"target":"memory","action":"remove","old_text":"Wrong"}`)},
 		"0.1": {create("bad", "Guess."), note("Guess.")},
 	}
-	server := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	server := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		if replies := plays[r.Prompt()]; r.Turn() < len(replies) {
 			return replies[r.Turn()]
 		}

@@ -79,7 +79,9 @@ func TestLimitsRefuseUnderAMemoryCap(t *testing.T) {
 		{"an expression's terms", run + "job.yaml", "job.yaml", literal("dataset: {path: rows.jsonl, where: '[" + strings.Repeat("1,", 1<<20) + "]'}"), "exceeds maximum allowed nodes"},
 		{"an expression's depth", run + "job.yaml", "job.yaml", literal("dataset: {path: rows.jsonl, where: '" + strings.Repeat("(", 2<<20) + "'}"), "nesting depth"},
 
-		{"a job file", run + "job.yaml", "job.yaml", sparse("name: a\n"), "job file"},
+		{"a job file", run + "job.yaml", "job.yaml", sparse("name: a\n"), "of up to 16 MiB"},
+		{"a job without end", run + "/dev/zero", "", nil, "larger than 16 MiB"},
+		{"a job's aliases of long text", run + "job.yaml", "job.yaml", literal(aliases(strings.Repeat("x", 1<<20), 4)), "64 MB"},
 		{"a job's aliases", run + "job.yaml", "job.yaml", literal(aliases("x", 10)), "once its aliases are expanded"},
 		{"a sweep", run + "job.yaml", "job.yaml", literal(fmt.Sprintf("sweep: {agent.max_turns: [%s], model.max_tokens: [%[1]s], concurrency: [%[1]s]}", numbered(900, "%d,"))), "1000 variants"},
 		{"a baseline", "compare base.json imported", "base.json", sparse("{"), "larger than 1 GiB"},

@@ -14,7 +14,7 @@ import (
 
 func TestMerge(t *testing.T) {
 	var broken atomic.Bool
-	model := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		if broken.Load() && r.Prompt() == "7" {
 			return fakeapi.Fail(400, `{"error": {"message": "not now"}}`)
 		}

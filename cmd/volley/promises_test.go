@@ -104,7 +104,7 @@ func TestFormat1(t *testing.T) {
 	u.ok("replay", "run", "--out", "replayed", "--dataset", "tasks.jsonl", "--set", "max_errors=2")
 
 	var asked sync.Map
-	server := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	server := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		asked.Store(fmt.Sprint(r.Prompt(), " ", r.Turn()), true)
 		return []fakeapi.Reply{fakeapi.Run("echo " + r.Prompt() + " >word"), fakeapi.Say("Written.")}[r.Turn()]
 	})

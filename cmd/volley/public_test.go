@@ -55,7 +55,7 @@ func TestGSM8K(t *testing.T) {
 			testenv.Must(t, json.Unmarshal(row[model], &s))
 			solutions[question] = s
 		}
-		server := serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+		server := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 			return fakeapi.Say(solutions[r.Prompt()].Text)
 		})
 		u := newUser(t)

@@ -36,7 +36,7 @@ into a new run. It needs no key. It shows each episode's first differing result,
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "", "the new run `FOLDER` (default runs/NAME-replay)")
 	cmd.Flags().BoolVar(&options.Fresh, "fresh", false, "start again even if an earlier replay was cut short")
-	cmd.Flags().StringVar(&format, "format", "text", "text or json")
+	addFormat(cmd, &format, "text", "json")
 	addJobFlags(cmd, "dataset", "sandbox", "image", "concurrency")
 	return cmd
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -54,7 +53,7 @@ func newReport() *cobra.Command {
 		},
 	}
 	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVar(&format, "format", "text", strings.Join(formats, ", "))
+	addFormat(cmd, &format, formats...)
 	cmd.Flags().StringVar(&out, "out", "", "the `FILE` to write (default: standard output)")
 	cmd.Flags().StringVar(&options.By, "by", "", "also give the scores for each value of this `COLUMN`")
 	cmd.Flags().StringVar(&options.Cluster, "cluster", "", "treat tasks with the same value in this `COLUMN` as related, in the intervals")

@@ -13,13 +13,13 @@ import (
 	"github.com/volley/volley/internal/ui"
 	"github.com/volley/volley/runner"
 	"github.com/volley/volley/runner/cluster"
-	rollouts "github.com/volley/volley/runner/serve"
+	"github.com/volley/volley/runner/serve"
 )
 
 func newServe(console *ui.Console) *cobra.Command {
 	var address, variable string
 	var workers cluster.Config
-	options := rollouts.Options{Options: runner.Options{Log: console.Log, Pull: console.PullProgress}}
+	options := serve.Options{Options: runner.Options{Log: console.Log, Pull: console.PullProgress}}
 	cmd := &cobra.Command{
 		Use:   "serve [JOB]",
 		Short: "Serve a job's rollouts to a trainer",
@@ -54,7 +54,7 @@ All of them also go to a run folder. /openapi.yaml describes the routes.`,
 				console.Close()
 				console.Log(fmt.Sprintf("serving %s at http://%s, into %s", text.Count(tasks, "task"), listener.Addr(), options.Dir(job)))
 			}
-			summary, err := rollouts.Serve(cmd.Context(), job, listener, options)
+			summary, err := serve.Serve(cmd.Context(), job, listener, options)
 			if summary != nil && summary.Planned > 0 {
 				ui.Summary(cmd.OutOrStdout(), summary)
 			}

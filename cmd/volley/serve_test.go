@@ -26,7 +26,7 @@ func TestServeRefusesStrangersBeforeItBinds(t *testing.T) {
 func TestATrainerOutlastsAKilledServiceWhoseFolderIsARun(t *testing.T) {
 	var stuck atomic.Bool
 	stuck.Store(true)
-	model := serve(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+	model := fakeModel(t, func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
 		if r.Turn() == 0 {
 			return fakeapi.Run("echo " + []string{"3", "4"}[r.Seed%2] + " >answer.txt")
 		}

@@ -20,7 +20,7 @@ import (
 
 // tokenRun has two tasks of five samples. In "mixed", sample 0 is right and sample 4 is in error. All of "easy" is right.
 func tokenRun(t *testing.T, outs ...string) *user {
-	u, server := newUser(t), serve(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
+	u, server := newUser(t), fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
 		switch {
 		case r.Turn() == 0 && r.Seed == 1:
 			return fakeapi.Call("Terminal", `{"command":"echo hi"}`) // which goes back corrected, and so breaks the prefix

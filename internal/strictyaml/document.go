@@ -20,8 +20,8 @@ import (
 	"github.com/volley/volley/internal/jsontext"
 )
 
-// maxNodes bounds what aliases can expand a document to.
-const maxNodes = 1_000_000
+// These bound what aliases can expand a document to. A value counts once more for each nodeBytes of its text.
+const maxNodes, nodeBytes, maxDepth = 1_000_000, 64, 200
 
 // Document is parsed YAML, which can be changed before it is decoded.
 type Document struct {
@@ -91,8 +91,8 @@ func parse(source []byte) (*yaml.Node, error) {
 
 // expand copies a node with its aliases and merges resolved, so that nothing is shared.
 func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {
-	if *budget--; *budget < 0 || depth > 200 {
-		return nil, errors.New("it is too large or too deep, once its aliases are expanded")
+	if *budget -= 1 + len(node.Value)/nodeBytes; *budget < 0 || depth > maxDepth {
+		return nil, fmt.Errorf("it has more than %d values, %d MB or %d levels, once its aliases are expanded: make it smaller", maxNodes, maxNodes*nodeBytes/1_000_000, maxDepth)
 	}
 	if node.Kind == yaml.AliasNode {
 		return expand(node.Alias, budget, depth+1)

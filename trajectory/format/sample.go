@@ -21,8 +21,11 @@ type Sample struct {
 	Rejected *Sample            // for a format with Pairs: a worse episode of the same task
 	// InlineReasoning puts reasoning in a leading think block, even in a format that has a field for it.
 	InlineReasoning bool
-	Tokens          *rollout.Row // for [Tokens], which needs nothing else
+	Tokens          *TokenRow // for [Tokens], which needs nothing else
 }
+
+// TokenRow is a row of token ids, with the fields that docs/tokens.md lists.
+type TokenRow = rollout.Row
 
 // Metadata says where a sample came from.
 type Metadata struct {

@@ -95,10 +95,10 @@ func (c *Client) check(keyless bool) error {
 		return errors.New("url would be stored with its password: put USER:PASSWORD in a variable, and name that in api_key_env")
 	case strings.ContainsFunc(config.APIKeyEnv, func(r rune) bool { return r != '_' && (r < 'A' || r > 'Z') && (r < '0' || r > '9') }):
 		return errors.New("api_key_env must be the name of a variable, in capitals, and not the key itself")
-	case KeyVariable(config) != "" && c.key == "" && !keyless:
-		return fmt.Errorf("api_key_env: %s is not set: export the search service's key in it", KeyVariable(config))
+	case KeyVariable(*config) != "" && c.key == "" && !keyless:
+		return fmt.Errorf("api_key_env: %s is not set: export the search service's key in it", KeyVariable(*config))
 	case strings.ContainsFunc(c.key, func(r rune) bool { return r < ' ' || r > '~' }):
-		return fmt.Errorf("api_key_env: %s holds a character that no key has: export it again", KeyVariable(config))
+		return fmt.Errorf("api_key_env: %s holds a character that no key has: export it again", KeyVariable(*config))
 	case config.Results < 1 || config.Results > 20:
 		return errors.New("results must be from 1 to 20")
 	case config.Tries < 0 || config.Backoff < 0 || config.Timeout < 0 || !(config.RequestsPerMinute >= 0):
