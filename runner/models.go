@@ -240,11 +240,11 @@ func (m *member) explain(err error) error {
 	case class == model.UnknownModel:
 		cure = "check the model's name: `volley doctor` lists what the server has"
 	case class == model.NoTokens:
-		cure = "model.tokens needs a vLLM or SGLang that knows return_token_ids, with no proxy that drops it, or llama-server with model.provider: llama.cpp"
+		cure = "for llama-server add --provider llama.cpp; else model.tokens needs a vLLM or SGLang that knows return_token_ids, with no proxy that drops it"
 	case class == model.Billing:
 		cure = "add credit, or raise the limit"
 	case class == model.Down && !model.NoAPI(err):
 		cure = "wait until it is back, or add a model.fallback"
 	}
-	return fmt.Errorf("%s: %w\n%s", m.config.BaseURL, err, cure)
+	return fmt.Errorf("%s: %w;\n%s", m.config.BaseURL, err, cure)
 }

@@ -126,7 +126,7 @@ func (v *variant) finish(ctx context.Context, e episode) error {
 			return v.writer.Append(record, v.whenDurable(record.Outcome))
 		}
 		if ctx.Err() != nil || errors.Is(err, errHalted) { // it was stopped, which is not its own failure
-			return nil //nolint:nilerr // the pool learns why from ctx and halted
+			return nil // the pool learns why from ctx and halted
 		}
 		if err := v.writer.Append(record, nil); err != nil {
 			return err

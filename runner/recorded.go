@@ -189,7 +189,7 @@ func (s *recorded) episodes(context.Context) iter.Seq2[episode, error] {
 			}
 		}
 		if n < s.planned {
-			yield(episode{}, fmt.Errorf("%s has finished only %d of its %d episodes: finish that run first", s.folder.Dir(), n, s.planned))
+			yield(episode{}, fmt.Errorf("%s has records of only %d of its %d episodes: finish that run first", s.folder.Dir(), n, s.planned))
 		}
 	}
 }

@@ -133,7 +133,7 @@ func (v *variant) changesFrom(before *Job) []Change {
 	}
 	return slices.DeleteFunc(diff(a, b), func(c Change) bool {
 		if v.past.bought[v.name] == 0 { // there are only replies, and each is used only for the request that it answered
-			return !strings.HasPrefix(c.Key, "model.") && !strings.HasPrefix(c.Key, "agent.summary_model.") && !strings.HasPrefix(c.Key, "agent.user.model.")
+			return c.Key == "model.provider" || !strings.HasPrefix(c.Key, "model.") && !strings.HasPrefix(c.Key, "agent.summary_model.") && !strings.HasPrefix(c.Key, "agent.user.model.")
 		}
 		unsettled := c.Key == "sandbox.kind" && *c.Now == sandboxAuto || strings.HasPrefix(c.Key, "sandbox.image") && c.Now == nil
 		return v.dry && unsettled || c.unsettled() && (c.Was == nil || *c.Was == sandboxAuto) // workers chose for themselves

@@ -72,7 +72,8 @@ func Run(ctx context.Context, job *Job, options Options) (*Summary, error) {
 		return nil, job.locate(err)
 	}
 	if err := r.prepare(ctx); err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+		// A writer that began at the same moment may have swept this one's trial sandbox away.
+		return nil, cmp.Or(ctx.Err(), trajectory.CheckFree(r.dir), err)
 	}
 	if err := r.open(ctx); err != nil {
 		return nil, err

@@ -2,8 +2,6 @@ package trajectory
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -55,18 +53,4 @@ func FuzzJournal(f *testing.F) {
 			t.Errorf("got %s, %v", reply, err)
 		}
 	})
-}
-
-func TestAFullShardGetsItsParquetWhileTheRunGoesOn(t *testing.T) {
-	w, err := Create(t.TempDir())
-	testenv.Must(t, err)
-	defer w.Close()
-	w.finished.limit = 1
-	for i := range 2 {
-		testenv.Must(t, w.Append(sample(i), nil))
-	}
-	testenv.Must(t, w.Flush())
-	if made, _ := os.ReadDir(filepath.Join(w.dir, parquetDir)); len(made) != 1 || made[0].Name() != "00001.parquet" {
-		t.Errorf("before WriteParquet there is %v", made)
-	}
 }

@@ -72,9 +72,23 @@ func lockRun(dir string) (*flock.Flock, error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("locking the run folder: %w", err)
 	} else if !locked {
-		return nil, fmt.Errorf("%s is %w: wait for it to end, or name another folder with --out", dir, ErrInUse)
+		return nil, inUse(dir)
 	}
 	return lock, nil
+}
+
+func inUse(dir string) error {
+	return fmt.Errorf("%s is %w: wait for it to end, or name another folder with --out", dir, ErrInUse)
+}
+
+// CheckFree returns [ErrInUse] if a Writer holds the folder, and else nil. It changes nothing there.
+func CheckFree(dir string) error {
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if locked, err := lock.TryRLock(); err == nil && !locked {
+		return inUse(dir)
+	}
+	return nil
 }
 
 // MoveAside renames a run folder to a free name, which it returns. With no run

@@ -20,6 +20,7 @@ make() { :; }
 volley() {
 	case $1 in
 	view | serve)
+		[ "$BASH_SUBSHELL" = 0 ] || exec volley "$@" --listen "127.0.0.1:$PORT" # the page itself has put it there
 		command volley "$@" --listen "127.0.0.1:$PORT" &
 		curl -s -o /dev/null --retry 100 --retry-delay 1 --retry-connrefused "http://127.0.0.1:$PORT/health"
 		[ "$1" = serve ] || { kill $!; wait $! || [ $? = 130 ]; } ;;

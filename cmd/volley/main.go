@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/volley/volley/cmd/volley/internal/headroom"
 	"github.com/volley/volley/env/namespace"
 	"github.com/volley/volley/internal/text"
 	"github.com/volley/volley/internal/ui"

@@ -101,7 +101,6 @@ func TestFormat1(t *testing.T) {
 		t.Errorf("it exports as\n%s\nand did as\n%s", got, want)
 	}
 	u.ok("compare", "baseline.json", "baseline.json")
-	u.ok("replay", "run", "--out", "replayed", "--dataset", "tasks.jsonl", "--set", "max_errors=2")
 
 	var asked sync.Map
 	server := fakeModel(t, func(_ context.Context, r fakeapi.Request) fakeapi.Reply {
@@ -124,6 +123,7 @@ func TestFormat1(t *testing.T) {
 		t.Errorf("%d rows after the resume", len(rows))
 	}
 	u.ok("compare", "baseline.json", "run")
+	u.ok("replay", "run", "--out", "replayed")
 }
 
 // conversations returns the messages of each row, since later releases may add other fields.
@@ -131,7 +131,7 @@ func conversations(t *testing.T, rows string) (all []string) {
 	t.Helper()
 	for decoder := json.NewDecoder(strings.NewReader(rows)); ; {
 		var row struct{ Messages json.RawMessage }
-		if err := decoder.Decode(&row); err != io.EOF { //nolint:errorlint // only the bare EOF is a clean end
+		if err := decoder.Decode(&row); err != io.EOF {
 			testenv.Must(t, err)
 			all = append(all, string(row.Messages))
 		} else {

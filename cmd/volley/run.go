@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -80,8 +79,6 @@ func runOptions(console *ui.Console) runner.Options {
 
 // runJob runs a job that came from file, which may be empty, and says how it went.
 func runJob(cmd *cobra.Command, console *ui.Console, job *runner.Job, options runner.Options, file string) error {
-	// A run holds so little that the collector would start a hundred times a second. These pages are never touched.
-	defer runtime.KeepAlive(make([]byte, 12<<20))
 	summary, err := runner.Run(cmd.Context(), job, options)
 	options.Out = options.Dir(job)
 	return sayHowItWent(cmd, console, summary, err, options, file)

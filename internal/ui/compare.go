@@ -57,7 +57,9 @@ func comparisonPage(c *runner.Comparison) *page {
 	if c.Delta != nil {
 		p.line("change", change(c))
 	}
-	if c.Detectable != nil {
+	if d := c.Detectable; d != nil && *d+c.Tolerance > 1 && c.CI95[0] >= -1 && c.CI95[1] <= 1 {
+		p.line("detects", "no drop of 1 or less with any certainty: it needs more tasks")
+	} else if d != nil {
 		p.line("detects", fmt.Sprintf("a drop of %.3f, four times in five; to halve that takes four times the tasks", *c.Detectable+c.Tolerance))
 	}
 	if flips := fmt.Sprintf("%d worse, %d better, %d the same", len(c.Worse), len(c.Better), c.Paired-len(c.Worse)-len(c.Better)); c.P != nil {
@@ -109,7 +111,7 @@ func verdict(c *runner.Comparison) string {
 	case c.CI95 == nil:
 		return "inconclusive: one task gives no interval"
 	case c.Verdict == stats.Inconclusive:
-		return "inconclusive: the interval does not lie wholly beyond " + bound
+		return "inconclusive: not shown to be worse or better, as the interval reaches " + bound
 	}
 	return fmt.Sprintf("%s: the whole interval lies beyond %s", c.Verdict, bound)
 }

@@ -223,5 +223,5 @@ func (l *labourer) notify(ctx context.Context, s submission, halt string) (err e
 	if halt != "" {
 		stopped = errors.New(halt)
 	}
-	return g.Intake.Notify(ctx, l.trust(), summary, stopped)
+	return g.Notify(ctx, l.trust(), summary, stopped)
 }

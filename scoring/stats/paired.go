@@ -1,6 +1,9 @@
 package stats
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Pair is the rewards of one task on two sides. Neither is empty.
 type Pair struct {
@@ -31,6 +34,7 @@ type Difference struct {
 //
 // The interval is Student's. It takes the error to be no less than if one task had changed
 // by the largest step seen, or else a few tasks that change alike would seem certain.
+// For rewards from 0 to 1 it stops at -1 and 1.
 func Paired(pairs []Pair) Difference {
 	var d Difference
 	changes, step := make([]float64, len(pairs)), 0.0
@@ -52,6 +56,9 @@ func Paired(pairs []Pair) Difference {
 	n := float64(d.Clusters)
 	t, spread := student975(n-1), max(d.StdErr, step/n)
 	d.Low, d.High = d.Mean-t*spread, d.Mean+t*spread
+	if !slices.ContainsFunc(pairs, func(p Pair) bool { return !withinUnit(p.Base) || !withinUnit(p.New) }) {
+		d.Low, d.High = max(d.Low, -1), min(d.High, 1)
+	}
 	// A drop that falls on whole tasks brings a variance of its own, even to a suite that had none.
 	k := (t + z80) * (t + z80)
 	d.Detectable = max((t+z80)*spread, step*k/(n+k))

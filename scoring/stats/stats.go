@@ -32,7 +32,7 @@ func Mean(tasks []Task) Estimate {
 	means := make([]float64, len(tasks))
 	for i, task := range tasks {
 		means[i], samples = average(task.Rewards), samples+float64(len(task.Rewards))
-		bounded = bounded && slices.Min(task.Rewards) >= 0 && slices.Max(task.Rewards) <= 1
+		bounded = bounded && withinUnit(task.Rewards)
 	}
 	e := estimate(means, func(i int) string { return tasks[i].Cluster })
 	if e.Clusters < 2 {
@@ -76,6 +76,8 @@ func estimate(values []float64, cluster func(int) string) Estimate {
 	e.StdErr = math.Sqrt(g/(g-1)*squares) / float64(len(values))
 	return e
 }
+
+func withinUnit(rewards []float64) bool { return slices.Min(rewards) >= 0 && slices.Max(rewards) <= 1 }
 
 func average(values []float64) float64 {
 	sum := 0.0
