@@ -30,7 +30,7 @@ faults:
 	VOLLEY_TEST_ALL=1 VOLLEY_TEST_FULL=1 go test ./cmd/volley -run '^TestFaults$$' -count 1 -timeout 40m -v
 
 fuzz:
-	.ci/fuzz $(FUZZTIME)
+	.ci/fuzz
 
 bench: build
 	go run ./bench -volley bin/volley $(BENCH)
