@@ -146,7 +146,7 @@ func TestLlamaServerInDoctorAndPreview(t *testing.T) {
 	f := newFixture(t, withTokens+"agent: {toolsets: []}", oneRow, echo)
 	for want, settings := range map[string][]string{
 		"came with its ids":      {"model.base_url=" + base, "model.provider=llama.cpp"},
-		"provider: llama.cpp":    {"model.base_url=" + base},
+		"--provider llama.cpp":   {"model.base_url=" + base},
 		"has no /apply-template": {"model.provider=llama.cpp"},
 		"ids and logprob":        {},
 	} {

@@ -169,7 +169,7 @@ func TestAServerWithoutIDsIsRefusedAtOnce(t *testing.T) {
 	} {
 		f := newFixture(t, withTokens+"concurrency: 1", numbered(5), play(reply))
 		_, err := f.run()
-		if finished, _ := f.records(); err == nil || errors.Is(err, ErrUnfinished) || !strings.Contains(err.Error(), "provider: llama.cpp") || f.server.Requests() != 1 || len(finished) > 0 {
+		if finished, _ := f.records(); err == nil || errors.Is(err, ErrUnfinished) || !strings.Contains(err.Error(), "--provider llama.cpp") || f.server.Requests() != 1 || len(finished) > 0 {
 			t.Errorf("%v, after %d calls", err, f.server.Requests())
 		}
 	}

@@ -26,7 +26,7 @@ type suite struct {
 	engine *testenv.Engine
 	random *rand.Rand
 	clean  map[string]float64 // the rewards of a run with no fault
-	takes  time.Duration      // that run
+	takes  time.Duration      // that run, and then whatever makes kills land
 }
 
 // trial is one run folder, and the provider that it pays.

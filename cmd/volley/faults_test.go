@@ -69,8 +69,10 @@ func (r *trial) killAtRandom(most int) (landed int) {
 		_ = p.Wait()
 		if killer.Stop(); p.ProcessState.Exited() {
 			p.wantExit(r.t, 0)
+			r.takes -= r.takes / 10
 			break
 		}
+		r.takes += r.takes / 50 // with the line above, about five kills a run, however busy the machine becomes
 		r.look()
 	}
 	return landed
