@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -81,10 +79,6 @@ func runOptions(console *ui.Console) runner.Options {
 
 // runJob runs a job that came from file, which may be empty, and says how it went.
 func runJob(cmd *cobra.Command, console *ui.Console, job *runner.Job, options runner.Options, file string) error {
-	// The collector would let garbage grow as large as all the stacks of the waiting episodes.
-	if job.Concurrency > 1000 && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
-	}
 	summary, err := runner.Run(cmd.Context(), job, options)
 	options.Out = options.Dir(job)
 	return sayHowItWent(cmd, console, summary, err, options, file)
