@@ -114,6 +114,7 @@ func checkScalar(node *yaml.Node, t reflect.Type) (want string) {
 			node.Value += "s"
 		}
 		node.Tag = "!!str"
+	case node.Tag == "!!binary": // as a flag's value that is not UTF-8 was stored
 	case t.Kind() == reflect.String && node.Kind == yaml.ScalarNode: // 007 and 1.50 stay as typed
 		node.Tag = "!!str"
 	case want == "a whole number" && node.ShortTag() == "!!float":
