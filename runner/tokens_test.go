@@ -216,3 +216,22 @@ func TestAFallbackOfTheSameModelGivesTokens(t *testing.T) {
 		t.Errorf("%+v", r.Steps)
 	}
 }
+
+func TestTheProviderMayBeCorrectedUntilAnEpisodeHasFinished(t *testing.T) {
+	withoutIDs := fakeapi.Fail(200, `{"choices":[{"message":{"content":"p0"},"finish_reason":"stop"}],"usage":{"prompt_tokens":2,"completion_tokens":1}}`)
+	var mended atomic.Bool
+	f := newFixture(t, withTokens, numbered(1), func(ctx context.Context, r fakeapi.Request) fakeapi.Reply {
+		if mended.Load() {
+			return echo(ctx, r)
+		}
+		return withoutIDs
+	})
+	if _, err := f.run(); err == nil {
+		t.Fatal("a reply without ids was taken")
+	}
+	mended.Store(true)
+	f.mustRun("model.provider=vllm")
+	if _, err := f.run("model.provider=sglang"); err == nil || !strings.Contains(err.Error(), "model.provider") {
+		t.Errorf("after an episode had finished: %v", err)
+	}
+}

@@ -82,3 +82,12 @@ func TestVerdicts(t *testing.T) {
 		t.Errorf("equal sides claim a certainty that 100 tasks cannot give: %+v", same)
 	}
 }
+
+func TestAChangeOfUnitRewardsStaysWithinOne(t *testing.T) {
+	pairs := func(top float64) []Pair {
+		return []Pair{{Base: []float64{0}, New: []float64{top}}, {Base: []float64{0}, New: []float64{top}}, {Base: []float64{0}, New: []float64{0}}}
+	}
+	if unit, wider := Paired(pairs(1)), Paired(pairs(2)); unit.High != 1 || wider.High <= 2 {
+		t.Errorf("the intervals end at %v and %v", unit.High, wider.High)
+	}
+}
