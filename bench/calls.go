@@ -56,7 +56,7 @@ func raceCalls(ctx context.Context, binary string, rounds, n, atOnce int, latenc
 		cmd.Stderr = os.Stderr
 		return cmd.Run()
 	}}
-	return raceLaps(ctx, rounds, bare, volleyWay("volley", binary, server, n, nil, questions(atOnce)...))
+	return race(ctx, rounds, bare, volleyWay("volley", binary, server, n, nil, questions(atOnce)...))
 }
 
 // bareCommand makes this program the bare client.

@@ -72,5 +72,6 @@ func cluster(ctx context.Context, binary string) error {
 	if err != nil {
 		return err
 	}
-	return target("four workers over one", seconds[1]/seconds[0], seconds[1]/seconds[0] >= 3.5, "at least 3.5")
+	faster := seconds[1].over(seconds[0])
+	return target("four workers over one", faster, faster >= 3.5, "at least 3.5")
 }

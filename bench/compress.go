@@ -52,8 +52,8 @@ func compress(ctx context.Context, binary string) error {
 		gjson.GetBytes(data, "counts.rows"), gjson.GetBytes(data, "compression.over_budget"), peaks[0], peaks[1])
 	fmt.Printf("  processor time in all rounds: %.1f s, over %.1f s for tokenising: %.2f\n", cpu[1].Seconds(), cpu[0].Seconds(), cpu[1].Seconds()/cpu[0].Seconds())
 	return errors.Join(
-		target("time over tokenising", times[2]/times[0], times[2] <= 1.5*times[0], "at most 1.5"),
-		target("ten times the rows, memory", peaks[1]/peaks[0], peaks[1] <= 1.25*peaks[0], "at most 1.25"),
+		atMost("time over tokenising", times[2].median()/times[0].median(), 1.5),
+		atMost("ten times the rows, memory", peaks[1]/peaks[0], 1.25),
 	)
 }
 

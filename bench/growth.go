@@ -42,7 +42,7 @@ func growth(ctx context.Context, binary string) (problems error) {
 			defer server.Close()
 			ways = append(ways, volleyWay(fmt.Sprint(size), binary, server, load.rows(size), nil, load.flags...))
 		}
-		seconds, err := raceLaps(ctx, 3, ways...)
+		seconds, err := race(ctx, 3, ways...)
 		if err != nil {
 			return err
 		}

@@ -27,9 +27,9 @@ func (l laps) over(other laps) float64 {
 	return ratios.median()
 }
 
-// raceLaps runs the ways in turn, round after round, so that a drift in the machine's
+// race runs the ways in turn, round after round, so that a drift in the machine's
 // speed reaches them all. It prints their times.
-func raceLaps(ctx context.Context, rounds int, ways ...way) ([]laps, error) {
+func race(ctx context.Context, rounds int, ways ...way) ([]laps, error) {
 	seconds := make([]laps, len(ways))
 	for range rounds {
 		for i, w := range ways {
@@ -44,15 +44,6 @@ func raceLaps(ctx context.Context, rounds int, ways ...way) ([]laps, error) {
 		fmt.Printf("  %-20s %6.2f s   rounds: %.2f\n", w.name, seconds[i].median(), seconds[i])
 	}
 	return seconds, nil
-}
-
-// race returns the median of each way.
-func race(ctx context.Context, rounds int, ways ...way) (medians []float64, _ error) {
-	all, err := raceLaps(ctx, rounds, ways...)
-	for _, seconds := range all {
-		medians = append(medians, seconds.median())
-	}
-	return medians, err
 }
 
 // target prints a figure, and fails if it is not as good as it must be.

@@ -52,7 +52,7 @@ func w1(ctx context.Context, binary, host, image, peer string, rounds int) error
 	if peer != "" {
 		ways = append(ways, peerWay(peer, server, append(env, "W1_IMAGE="+image)))
 	}
-	seconds, err := raceLaps(ctx, rounds, ways...)
+	seconds, err := race(ctx, rounds, ways...)
 	if err != nil {
 		return err
 	}

@@ -16,15 +16,11 @@ import (
 // JobSchema returns a JSON Schema of the job file, for editors. It checks keys, types and
 // the names of kinds. A job that fits it can still break a rule that [Run] checks.
 func JobSchema() json.RawMessage {
-	var providers []string
-	for _, p := range presets {
-		providers = append(providers, string(p.name))
-	}
 	schema := strictyaml.Schema(NewJob(), strictyaml.Hints{
 		Choices: map[string][]string{
 			"agent.kind": agentKinds(), "agent.toolsets": Toolsets(), "scorers.kind": scoring.Kinds(),
 			"sandbox.kind": sandboxKinds(), "sandbox.grading": gradings(),
-			"model.provider": providers, "model.api": {apiChat, apiResponses, apiAnthropic},
+			"model.provider": presetNames(), "model.api": {apiChat, apiResponses, apiAnthropic},
 		},
 		Shared: map[reflect.Type]string{reflect.TypeFor[ModelConfig](): "model"},
 		Custom: map[reflect.Type]*jsonschema.Schema{
